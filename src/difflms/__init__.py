@@ -1,0 +1,36 @@
+"""Diffusion adaptation over networks: simulate, analyze, design, fit and run live."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that a command pays only for what it runs.
+_HOMES = {
+    "errors": "InputError",
+    "problem.network": "Network",
+    "problem.model": "Model Change",
+    "problem.links": "Links",
+    "problem.scenario": "Scenario",
+    "parts.algorithm": "Algorithm ATC CTA General Alone Consensus Centralized",
+    "parts.interface": "adaptation combiner Number Vector Matrix",
+    "simulation.run": "simulate",
+    "simulation.conformance": "check_part",
+    "theory.analysis": "analyze",
+    "tuning.optimise": "design",
+    "fitting.batch": "fit",
+    "fitting.node": "Node",
+}
+_HOME_OF = {name: module for module, names in _HOMES.items() for name in names.split()}
+__all__ = list(_HOME_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOME_OF:
+        raise AttributeError(f"module 'difflms' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"difflms.{_HOME_OF[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,131 @@
+"""How an adaptation law or an adaptive combiner is declared. The built-in ones and users' own are made alike."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from difflms.errors import InputError
+
+Step = Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class Field:
+    """A piece of state. Every entry starts at `initial`: a number, or the name of one of the part's options."""
+
+    initial: float | str = 0.0
+    like_data: bool = True
+    rank: ClassVar[int] = 0
+
+
+@dataclass(frozen=True)
+class Number(Field):
+    """One number: real, or with `like_data` complex whenever the data is."""
+
+    like_data: bool = False
+
+
+class Vector(Field):
+    """M numbers, complex whenever the data is."""
+
+    rank = 1
+
+
+class Matrix(Field):
+    """M × M numbers, complex whenever the data is."""
+
+    rank = 2
+
+
+Fields = Mapping[str, Field | float]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Part:
+    """`function`'s keyword arguments are the part's options. A hook takes those of them that it names.
+
+    `check(step, **options)` may refuse values, by raising InputError.
+    """
+
+    function: Step
+    state: Fields = field(default_factory=dict)
+    check: Step | None = None
+
+    def __post_init__(self) -> None:
+        for group, given in vars(self).items():
+            if isinstance(given, Mapping):
+                vars(self)[group] = {name: f if isinstance(f, Field) else Number(f) for name, f in given.items()}
+                if taken := RESERVED.intersection(given):
+                    raise InputError(f"{self.name}: the engine provides {taken.pop()!r}; give your state another name")
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__.replace("_", "-")
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        return {p.name: p.default for p in list(inspect.signature(self.function).parameters.values())[2:]}
+
+    def __call__(self, **options: Any) -> "Choice":
+        """This part with some options set."""
+        return Choice(self, options)
+
+
+RESERVED = {"w", "step", "size", "gaps", "previous", "degree", "estimate", "own", "fresh", "weight"}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Law(Part):
+    """An adaptation law: `function(node, sample)` updates the node's state and returns the change of its estimate.
+
+    state: what the node keeps to itself.
+    shared: state that is sent with the estimate, and averaged with the same weights.
+    finish: for a law whose estimate follows from its shared state, `finish(node)` returns it, and `function`
+        returns nothing. `receive(message)` then brings a message's shared state into line with an estimate that
+        the link has altered.
+    """
+
+    shared: Fields = field(default_factory=dict)
+    finish: Step | None = None
+    receive: Step | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Combiner(Part):
+    """An adaptive rule: `function(node, link)` returns the trust in one message. Weights are trust over its sum.
+
+    state, link: what is kept per node, and per link.
+    sent: node state that travels with the estimate, and that the receiver reads as `link.NAME`.
+    watch: `watch(node, sample)` updates node state from the node's own sample.
+    passes: functions like `function` that visit every message first, for rules that need sums over neighbours.
+    scratch: node state that returns to its initial value before the first pass.
+    law: the adaptation law that belongs to this rule, if it also sets the step. It takes the rule's options.
+    approaches: the fixed rule that it comes near, whose theory is shown beside it.
+    """
+
+    link: Fields = field(default_factory=dict)
+    sent: Fields = field(default_factory=dict)
+    scratch: Fields = field(default_factory=dict)
+    watch: Step | None = None
+    passes: tuple[Step, ...] = ()
+    law: Law | None = None
+    approaches: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """A part and its options."""
+
+    part: Any
+    options: Mapping[str, Any]
+
+
+def adaptation(function: Step | None = None, /, **declared: Any) -> Any:
+    """Decorator that makes a function an adaptation law; the keywords are the fields of `Law`."""
+    return Law(function=function, **declared) if function else lambda f: Law(function=f, **declared)
+
+
+def combiner(function: Step | None = None, /, **declared: Any) -> Any:
+    """Decorator that makes a function an adaptive combination rule; the keywords are the fields of `Combiner`."""
+    return Combiner(function=function, **declared) if function else lambda f: Combiner(function=f, **declared)

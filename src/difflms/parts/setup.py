@@ -1,0 +1,126 @@
+"""An algorithm laid on a scenario: every name looked up, every number checked and spelled out."""
+
+import inspect
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from difflms.errors import InputError, unknown
+from difflms.parts import weights
+from difflms.parts.algorithm import Algorithm
+from difflms.parts.interface import Choice, Combiner, Law, Part
+from difflms.parts.registry import COMBINERS, FIXED_RULES, LAWS
+from difflms.problem.checks import Array, numbers, per_node
+from difflms.problem.scenario import Scenario
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """What the engine and the theory work from.
+
+    `step` is (N,). Each of `a1`, `c` and `a2` is None for the identity or fixed weights per link; `a1` and `a2`
+    may also be the `Choice` of an adaptive combiner. A choice holds all its options, with numbers as (N,) arrays.
+    """
+
+    strategy: str
+    step: Array
+    a1: Array | Choice | None
+    c: Array | None
+    a2: Array | Choice | None
+    law: Choice
+    on_loss: str
+
+    @property
+    def is_lms(self) -> bool:
+        return self.law.part is LAWS["lms"]
+
+    @property
+    def combiners(self) -> list[Choice]:
+        return [a for a in (self.a1, self.a2) if isinstance(a, Choice)]
+
+
+@contextmanager
+def blaming(what: str) -> Iterator[None]:
+    """Prefix an InputError with the thing that it is about."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{what}: {error}") from error.__cause__
+
+
+def resolve(algorithm: Algorithm, scenario: Scenario) -> Setup:
+    if not isinstance(algorithm, Algorithm):
+        raise InputError(f"expected an algorithm, such as difflms.ATC(step=0.01), got {algorithm!r:.60}")
+    step = per_node(numbers(algorithm.step, "step"), scenario.nodes, "step")
+    found: dict[str, Any] = {}
+    for key, exchange in (("a1", "estimate"), ("c", "data"), ("a2", "intermediate")):
+        with blaming(key if key == "c" or algorithm.strategy == "general" else "weights"):
+            found[key] = _weights(getattr(algorithm, key), scenario, step, exchange)
+    with blaming("adaptation"):
+        law = _law(algorithm, [a for a in found.values() if isinstance(a, Choice)], step)
+    return Setup(algorithm.strategy, step, law=law, on_loss=algorithm.on_loss, **found)
+
+
+def _look_up(given: Any, key: str, known: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """What a name, a table or a choice stands for, and its options."""
+    options: dict[str, Any] = {}
+    if isinstance(given, Choice):
+        return given.part, dict(given.options)
+    if isinstance(given, Mapping) and all(isinstance(name, str) for name in given):
+        if key not in given:
+            raise InputError(f'a table needs the key {key!r}, as in {{ {key} = "{next(iter(known))}" }}')
+        options = dict(given)
+        given = options.pop(key)
+    if isinstance(given, str):
+        name = given.strip().lower().replace("_", "-").replace(" ", "-")
+        if name not in known:
+            raise unknown(key, given, known)
+        given = known[name]
+    return given, options
+
+
+def _weights(given: Any, scenario: Scenario, step: Array, exchange: str) -> Array | Choice | None:
+    if given is None:
+        return None
+    rule, options = _look_up(given, "rule", FIXED_RULES | COMBINERS)
+    if isinstance(rule, Law):
+        raise InputError(f"{rule.name!r} is an adaptation law, not a combination rule; pass it as adaptation")
+    if isinstance(rule, Combiner):
+        if exchange == "data":
+            raise InputError(f"{rule.name!r} weighs estimates, so it cannot weigh shared data; use a fixed rule")
+        return _choice(rule, options, step)
+    if callable(rule):
+        with blaming(getattr(rule, "__name__", "the rule").replace("_", "-")):
+            return weights.from_rule(rule, options, scenario, step, exchange)
+    return weights.from_matrix(rule, scenario.network, exchange)
+
+
+def _law(algorithm: Algorithm, combiners: list[Choice], step: Array) -> Choice:
+    law, options = _look_up(algorithm.adaptation, "law", LAWS)
+    if not isinstance(law, Law):
+        raise InputError(f"expected a law's name, or a function decorated with difflms.adaptation, got {law!r:.60}")
+    choice = _choice(law, options, step)
+    for rule in combiners:
+        if rule.part.law is not None:
+            if law is not LAWS["lms"]:
+                raise InputError(f"the rule {rule.part.name!r} sets its own step, so it cannot run with {law.name!r}")
+            choice = Choice(rule.part.law, rule.options)
+    if algorithm.strategy == "consensus" and choice.part.finish:
+        raise InputError(f"consensus adds a gradient step to an average, and {choice.part.name!r} takes no such step")
+    return choice
+
+
+def _choice(part: Part, given: Mapping[str, Any], step: Array) -> Choice:
+    options = part.defaults
+    for name in given:
+        if name not in options:
+            raise unknown(f"option of {part.name}", name, options)
+    for name, value in (options | dict(given)).items():
+        if value is inspect.Parameter.empty:
+            raise InputError(f"{part.name} needs the option {name!r}")
+        is_switch = value is None or (isinstance(value, bool | str) and not isinstance(options[name], float))
+        options[name] = value if is_switch else per_node(numbers(value, name), len(step), name)
+    if part.check:
+        part.check(step, **options)
+    return Choice(part, options)

@@ -1,0 +1,70 @@
+"""Turns a fixed rule or a user's matrix into checked weights per link."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from difflms.errors import InputError, unknown
+from difflms.problem.checks import Array, frozen, numbers
+from difflms.problem.network import Network
+from difflms.problem.scenario import Scenario
+
+# Weights typed to six decimals pass, and are then scaled to sum to one exactly.
+SUM_TOLERANCE = 1e-5
+TRANSPOSE = "Entry [l, k] is the link from l to k; pass the transpose."
+
+
+def from_rule(
+    rule: Callable[..., Any], options: Mapping[str, Any], scenario: Scenario, step: Array, exchange: str
+) -> Array:
+    """A rule's weights for the exchange "estimate" (A1), "intermediate" (A2) or "data" (C).
+
+    For C the rule runs on the reversed graph, without link noise, and is transposed, so that rows sum to one.
+    """
+    network = scenario.network
+    if exchange == "data":
+        reverse = network.reversed()
+        weights = from_rule(rule, options, Scenario(reverse, scenario.model), step, "intermediate")
+        return frozen(weights[reverse.find(network.receiver, network.sender)])
+    wanted = list(inspect.signature(rule).parameters)[1:]
+    for name in options:
+        if name not in wanted or name in ("step", "link_noise"):
+            raise unknown("option", name, set(wanted) - {"step", "link_noise"})
+    offered = {"step": lambda: step, "link_noise": lambda: scenario.channel.noise(exchange).trace}
+    weights = rule(scenario, **options, **{name: make() for name, make in offered.items() if name in wanted})
+    if np.shape(weights) == (network.links,):
+        return _normalised(numbers(weights, "the rule's result"), network, exchange)
+    return from_matrix(weights, network, exchange)
+
+
+def from_matrix(matrix: Any, network: Network, exchange: str) -> Array:
+    l, k, values = network.entries(matrix, "the matrix")
+    at = network.find(l, k)
+    if (absent := (at < 0) & (values != 0)).any():
+        i, names = int(np.argmax(absent)), network.names
+        hint = f" {TRANSPOSE}" if (network.find(k, l) >= 0).all() else ""
+        raise InputError(
+            f"entry [{l[i]}, {k[i]}] is {values[i]:g}, but there is no link from {names[l[i]]!r} to {names[k[i]]!r}.{hint}"
+        )
+    weights = np.zeros(network.links)
+    weights[at[at >= 0]] = numbers(values, "the matrix")[at >= 0]
+    return _normalised(weights, network, exchange)
+
+
+def _normalised(weights: Array, network: Network, exchange: str) -> Array:
+    """Columns of A1 and A2 sum to one, and rows of C (ZS 6)."""
+    if (weights < 0).any():
+        i = int(np.argmin(weights))
+        raise InputError(
+            f"entry [{network.sender[i]}, {network.receiver[i]}] is {weights[i]:g}, and cannot be negative"
+        )
+    lines = [("column", network.receiver), ("row", network.sender)]
+    (line, index), (other, other_index) = reversed(lines) if exchange == "data" else lines
+    sums = np.bincount(index, weights)
+    if abs(sums[worst := int(np.argmax(abs(sums - 1)))] - 1) > SUM_TOLERANCE:
+        transposed = np.allclose(np.bincount(other_index, weights), 1, rtol=0, atol=SUM_TOLERANCE)
+        advice = f"but the {other}s sum to 1. {TRANSPOSE}" if transposed else f"and every {line} must sum to 1"
+        raise InputError(f"{line} {worst} sums to {sums[worst]:.6g}, {advice}")
+    return frozen(weights / sums[index])

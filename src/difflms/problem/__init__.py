@@ -1,0 +1,1 @@
+"""Frozen, validated descriptions of a problem: Network, Model, Links and Scenario."""

@@ -1,0 +1,231 @@
+"""Who hears whom."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from difflms.errors import InputError, unknown
+from difflms.problem.checks import Array, frozen, is_sparse, numbers, whole
+from difflms.problem.limits import MAX_LINKS, MAX_NODES
+
+Name = int | str
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class Network:
+    """Named nodes and the links between them.
+
+    `graph` is a NetworkX graph or an adjacency matrix, dense or sparse, in which a non-zero entry [l, k] is a
+    link from l to k. Weights, self-loops and parallel edges are ignored. By default the network is directed if
+    the graph is, or if the matrix is not symmetric; `directed=False` adds the reverse of every link.
+    `positions` is N × 2: (x, y), or (longitude, latitude) if `geographic`, with NaN where unknown.
+
+    Links are sorted by receiver. Those into node k are `first[k]:first[k + 1]`, and the first of them is the
+    node's link to itself. Every "per link" array in difflms has this order.
+    """
+
+    names: tuple[Name, ...]
+    sender: Array
+    receiver: Array
+    first: Array
+    directed: bool
+    positions: Array | None
+    geographic: bool
+
+    def __init__(
+        self,
+        graph: Any,
+        *,
+        directed: bool | None = None,
+        names: Iterable[Hashable] | None = None,
+        positions: Any = None,
+        geographic: bool = False,
+    ) -> None:
+        if hasattr(graph, "is_directed"):
+            index = {node: k for k, node in enumerate(graph)}
+            nodes, pairs = len(index), np.array([(index[a], index[b]) for a, b in graph.edges()], int)
+            directed = graph.is_directed() and directed is not False
+            names = index if names is None else names
+            if positions is None and nodes and all(np.shape(at) == (2,) for _, at in graph.nodes(data="pos")):
+                positions = [at for _, at in graph.nodes(data="pos")]
+        else:
+            if names is None and hasattr(graph, "columns"):
+                names = graph.columns
+                if set(graph.index) == set(names):
+                    graph = graph.loc[names]
+            nodes, pairs = _matrix_links(graph)
+        self._build(nodes, pairs, directed, names, positions, geographic)
+
+    @classmethod
+    def from_edges(
+        cls,
+        nodes: int | Sequence[Hashable],
+        edges: Any,
+        *,
+        directed: bool = False,
+        positions: Any = None,
+        geographic: bool = False,
+    ) -> "Network":
+        """From a count of nodes or their names, and (sender, receiver) pairs of positions in that order."""
+        names = None if isinstance(nodes, int | np.integer) else nodes
+        count = whole(nodes if names is None else len(names), "nodes", 1, MAX_NODES)
+        pairs = numbers(edges, "edges")
+        if pairs.size and (pairs.ndim != 2 or pairs.shape[1] != 2):
+            raise InputError(f"edges: expected pairs, shape (edges, 2), got shape {pairs.shape}")
+        wrong = (pairs < 0) | (pairs >= count) | (pairs % 1 != 0)
+        if wrong.any():
+            raise InputError(f"edges: there is no node {pairs[wrong][0]:g}; nodes are numbered from 0 to {count - 1}")
+        network = cls.__new__(cls)
+        network._build(count, pairs.astype(np.int64), directed, names, positions, geographic)
+        return network
+
+    def _build(
+        self, nodes: int, pairs: Array, directed: bool | None, names: Any, positions: Any, geographic: bool
+    ) -> None:
+        whole(nodes, "network: the number of nodes", 1, MAX_NODES)
+        l, k = pairs.reshape(-1, 2).T.astype(np.int64)
+        whole(len(l) * (1 if directed is not False else 2), "network: the number of links", 0, MAX_LINKS)
+        own = np.arange(nodes)
+        forward, backward = _keys(l, k, nodes), _keys(k, l, nodes)
+        if directed is None:
+            directed = not np.array_equal(_distinct(forward), _distinct(backward))
+        keys = _distinct(np.concatenate([_keys(own, own, nodes), forward, forward[:0] if directed else backward]))
+        receiver, slot = np.divmod(keys, nodes + 1)
+        if positions is not None:
+            positions = frozen(np.array(positions, float))
+            if positions.shape != (nodes, 2):
+                raise InputError(f"positions: expected shape ({nodes}, 2), got shape {positions.shape}")
+        vars(self).update(
+            names=_names(names, nodes),
+            sender=frozen(np.where(slot == 0, receiver, slot - 1)),
+            receiver=frozen(receiver),
+            first=frozen(np.searchsorted(receiver, np.arange(nodes + 1))),
+            directed=bool(directed),
+            positions=positions,
+            geographic=geographic,
+        )
+
+    @property
+    def nodes(self) -> int:
+        return len(self.names)
+
+    @property
+    def links(self) -> int:
+        """The length of a per-link array: both directions of each edge, and every node's link to itself."""
+        return len(self.sender)
+
+    @property
+    def edges(self) -> int:
+        """Distinct edges, without self-loops."""
+        return (self.links - self.nodes) // (1 if self.directed else 2)
+
+    @property
+    def own(self) -> Array:
+        """Where each node's link to itself stands in a per-link array."""
+        return self.first[:-1]
+
+    @property
+    def neighbourhood_size(self) -> Array:
+        """n_k, which counts the node itself."""
+        return np.diff(self.first)
+
+    @cached_property
+    def components(self) -> int:
+        """Connected components, with the direction of links ignored."""
+        from scipy.sparse.csgraph import connected_components
+
+        return int(connected_components(self.matrix(np.ones(self.links)), directed=False)[0])
+
+    @cached_property
+    def _index(self) -> dict[str, int]:
+        return {str(name): k for k, name in enumerate(self.names)}
+
+    def index(self, name: Hashable) -> int:
+        """The position of the node called `name`."""
+        if str(name) not in self._index:
+            raise unknown("node", name, self._index)
+        return self._index[str(name)]
+
+    def find(self, sender: Array, receiver: Array) -> Array:
+        """Where the links from `sender` to `receiver` stand in a per-link array; -1 for those that are absent."""
+        keys, wanted = _keys(self.sender, self.receiver, self.nodes), _keys(sender, receiver, self.nodes)
+        at = np.minimum(np.searchsorted(keys, wanted), self.links - 1)
+        return np.where(keys[at] == wanted, at, -1)
+
+    def reversed(self) -> "Network":
+        """The same nodes, with every link turned round."""
+        if not self.directed:
+            return self
+        return Network.from_edges(self.names, np.c_[self.receiver, self.sender], directed=True)
+
+    def matrix(self, values: Array) -> Any:
+        """Per-link values as a sparse N × N matrix, [sender, receiver]."""
+        from scipy.sparse import csr_array
+
+        return csr_array((values, (self.sender, self.receiver)), shape=(self.nodes, self.nodes))
+
+    def entries(self, value: Any, name: str) -> tuple[Array, Array, Array]:
+        """Senders, receivers and values of the non-zero entries of an N × N matrix or a {(l, k): value} mapping."""
+        if isinstance(value, Mapping):
+            if not all(isinstance(pair, tuple) and len(pair) == 2 for pair in value):
+                raise InputError(f"{name}: the keys of a mapping over links are (sender, receiver) pairs")
+            l, k = np.array([(self.index(a), self.index(b)) for a, b in value], int).reshape(-1, 2).T
+            return l, k, numbers(list(value.values()), name, allow_complex=True)
+        shape, l, k, values = _nonzero(value, name)
+        if shape != (self.nodes, self.nodes):
+            raise InputError(f"{name}: expected shape ({self.nodes}, {self.nodes}), [sender][receiver], got {shape}")
+        return l, k, values
+
+    def summary(self) -> dict[str, Any]:
+        """The `network` entry of the commands' JSON."""
+        return {"names": list(self.names), "nodes": self.nodes, "edges": self.edges, "components": self.components}
+
+    def __repr__(self) -> str:
+        return f"Network({self.nodes} nodes, {self.edges} {'directed ' * self.directed}edges)"
+
+
+def _keys(sender: Array, receiver: Array, nodes: int) -> Array:
+    """Integers that sort links by receiver, own link first, then by sender."""
+    return receiver.astype(np.int64) * (nodes + 1) + np.where(sender == receiver, 0, sender + 1)
+
+
+def _distinct(keys: Array) -> Array:
+    keys = np.sort(keys)  # np.unique hashes integers, which is many times slower
+    return keys[np.diff(keys, prepend=-1) != 0]
+
+
+def _nonzero(matrix: Any, name: str) -> tuple[tuple[int, ...], Array, Array, Array]:
+    if is_sparse(matrix):
+        coo = matrix.tocoo(copy=True)
+        coo.sum_duplicates()
+        coo.eliminate_zeros()
+        return coo.shape, coo.row, coo.col, numbers(coo.data, name)
+    dense = numbers(matrix, name)
+    if dense.ndim != 2:
+        raise InputError(f"{name}: expected an N × N matrix, got shape {dense.shape}")
+    l, k = np.nonzero(dense)
+    return dense.shape, l, k, dense[l, k]
+
+
+def _matrix_links(matrix: Any) -> tuple[int, Array]:
+    shape, l, k, _ = _nonzero(matrix, "network")
+    if shape[0] != shape[1]:
+        raise InputError(f"network: an adjacency matrix is square, got shape {shape}")
+    return shape[0], np.c_[l, k]
+
+
+def _names(given: Iterable[Hashable] | None, nodes: int) -> tuple[Name, ...]:
+    if given is None:
+        return tuple(range(nodes))
+    names = tuple(int(name) if isinstance(name, int | np.integer) else str(name) for name in given)
+    if len(names) != nodes:
+        raise InputError(f"names: expected {nodes}, one per node, got {len(names)}")
+    seen: set[str] = set()
+    for name in map(str, names):
+        if name in seen:
+            raise InputError(f"names: two nodes are called {name!r}")
+        seen.add(name)
+    return names

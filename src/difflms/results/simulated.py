@@ -1,0 +1,56 @@
+"""What a simulation measures for one algorithm."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from difflms.problem.checks import Array
+from difflms.problem.network import Network
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Simulated:
+    """Means over trials, with their standard errors (NaN for a single trial).
+
+    Steady-state figures are means over the last fifth of the iterations. If any trial diverged they are
+    infinite or NaN, since an average of the others would flatter the algorithm.
+
+    msd_curve_db[i] follows i + 1 updates; emse_curve_db[i] uses the estimate from before sample i (ZS 48).
+    mean_error: E(w° − w_k), (N, M). For complex data its standard error holds those of both parts.
+    trend: "settled", or "falling" or "rising" if the curve still moves within the last fifth.
+    bits: bits that a node sends per iteration, summed over its outgoing links and averaged over nodes.
+    link_weights: "a1", "c" and "a2", where the algorithm has them, per link; adaptive ones are steady-state means.
+    history: the state asked for with `record`, as means over trials: (iterations, links or nodes, ...).
+    """
+
+    network: Network
+    strategy: str
+    trials: int
+    diverged: int
+    trend: str
+    msd_db: float
+    msd_stderr_db: float
+    emse_db: float
+    emse_stderr_db: float
+    node_msd_db: Array
+    node_msd_stderr_db: Array
+    node_emse_db: Array
+    msd_curve_db: Array
+    msd_curve_stderr_db: Array
+    emse_curve_db: Array
+    mean_error: Array
+    mean_error_stderr: Array
+    bias_norm: float
+    bits: float
+    link_weights: Mapping[str, Array]
+    history: Mapping[str, Array]
+
+    @property
+    def weights(self) -> Array | None:
+        """A (A2 if there are two) as a dense N × N matrix, [sender, receiver]. `link_weights` suits large networks."""
+        values = self.link_weights.get("a2", self.link_weights.get("a1"))
+        return None if values is None else self.network.matrix(values).toarray()
+
+    def __repr__(self) -> str:
+        if self.diverged:
+            return f"Simulated({self.diverged} of {self.trials} trials diverged)"
+        return f"Simulated(MSD {self.msd_db:.2f} ± {self.msd_stderr_db:.2f} dB, {self.trials} trials, {self.trend})"

@@ -1,0 +1,30 @@
+"""Statistics over trials that add up."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from difflms.problem.checks import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Sums over `trials` trials: row 0 of `sums` adds each measured number, and row 1 its square.
+
+    Floating-point addition is not associative, so add blocks in index order to get the same bits every time.
+    """
+
+    trials: int
+    sums: Array
+
+    def __add__(self, other: "Tally") -> "Tally":
+        with np.errstate(over="ignore", invalid="ignore"):
+            return Tally(self.trials + other.trials, self.sums + other.sums)
+
+    def mean(self) -> Array:
+        return self.sums[0] / self.trials
+
+    def stderr(self) -> Array:
+        """The standard error of the mean; NaN for a single trial."""
+        with np.errstate(all="ignore"):
+            return np.sqrt(np.maximum(self.sums[1] / self.trials - self.mean() ** 2, 0) / (self.trials - 1 or np.nan))

@@ -1,0 +1,1 @@
+"""Monte-Carlo simulation: synthetic sources, blocks of trials and threads."""
