@@ -1,0 +1,1 @@
+"""Mean and mean-square behaviour in closed form."""
