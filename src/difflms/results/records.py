@@ -1,0 +1,35 @@
+"""Sensor records on one time grid."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from difflms.problem.checks import Array
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Records:
+    """What N nodes measured at T evenly spaced times: `target[T, N]` and `inputs[T, N, K]`, NaN where missing.
+
+    `times` is datetime64[us] (UTC if the tables gave time zones), or numbers if the tables count their samples.
+    `notes` are sentences that the user should see. `options` holds the keyword arguments of `read_records` as they
+    were settled, as strings and lists of strings, so that `read_records(sources, **options)` repeats the read.
+    """
+
+    times: Array
+    names: tuple[str, ...]
+    target: Array
+    inputs: Array
+    input_names: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def silent(self) -> tuple[str, ...]:
+        """The nodes that have no reading of the target at all."""
+        return tuple(self.names[k] for k in np.flatnonzero(np.isnan(self.target).all(axis=0)))
+
+    def __repr__(self) -> str:
+        return f"Records({len(self.times)} times, {len(self.names)} nodes, {len(self.input_names)} inputs)"
