@@ -1,0 +1,5 @@
+import sys
+
+from difflms.cli import main
+
+sys.exit(main())

@@ -1,0 +1,63 @@
+"""What commands share: results go to standard output, and everything else to standard error."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+ExperimentArgument = Annotated[
+    str, typer.Argument(metavar="FILE-OR-EXAMPLE", help="An experiment file, or the name of a bundled one.")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object in place of the table.")]
+OutOption = Annotated[Path | None, typer.Option(metavar="DIR", help="Store the results, figures and report here.")]
+MatOption = Annotated[bool, typer.Option("--mat", help="Also store results.mat, for MATLAB and Octave.")]
+
+SECONDS_BEFORE_BAR = 1.0
+SECONDS_BETWEEN_LINES = 10.0
+
+
+def say(message: str) -> None:
+    from difflms.report.table import printable
+
+    print("\n".join(map(printable, message.split("\n"))), file=sys.stderr, flush=True)
+
+
+def print_json(value: Any) -> None:
+    from difflms.files.strict_json import strict_json
+
+    print(strict_json(value), flush=True)
+
+
+@contextmanager
+def progress(label: str) -> Iterator[Callable[[float], None]]:
+    """A function to call with the fraction done. Long work gets a bar on a terminal, or a few lines in a log."""
+    on_terminal, bar = sys.stderr.isatty(), None
+    due = time.monotonic() + (SECONDS_BEFORE_BAR if on_terminal else SECONDS_BETWEEN_LINES)
+
+    def advance(fraction: float) -> None:
+        nonlocal bar, due
+        if time.monotonic() < due:
+            return
+        if on_terminal:
+            bar = bar or stack.enter_context(_bar(label))
+            bar.update(bar.task_ids[0], completed=fraction)
+        else:
+            say(f"{label}: {fraction:.0%}")
+            due = time.monotonic() + SECONDS_BETWEEN_LINES
+
+    with ExitStack() as stack:
+        yield advance
+
+
+def _bar(label: str) -> Any:
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+    bar.add_task(escape(label), total=1)
+    return bar

@@ -1,0 +1,1 @@
+"""All reading and writing: experiment files, graphs, tables and stored results."""

@@ -1,0 +1,13 @@
+"""The bundled experiments. The first line of each is a comment that says what it shows."""
+
+from pathlib import Path
+
+FOLDER = Path(__file__).parent.parent / "examples"
+
+
+def example_paths() -> dict[str, Path]:
+    return dict(sorted((path.stem, path) for path in FOLDER.glob("*.toml")))
+
+
+def example_title(path: Path) -> str:
+    return path.read_text(encoding="utf-8").partition("\n")[0].removeprefix("# ")

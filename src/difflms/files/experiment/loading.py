@@ -1,0 +1,155 @@
+"""An experiment: the table that a file holds, and what is built from it."""
+
+import hashlib
+import json
+import os
+import tomllib
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from difflms.errors import InputError, unknown
+from difflms.files.examples import example_paths
+from difflms.files.experiment import raw
+from difflms.files.experiment.algorithms import Designed, build_algorithm
+from difflms.files.experiment.scenario import build_links, build_model, build_network
+from difflms.files.experiment.schema import Spec, checked
+from difflms.parts.algorithm import Algorithm
+from difflms.parts.setup import blaming
+from difflms.problem.links import Links
+from difflms.problem.model import Model
+from difflms.problem.network import Network
+from difflms.problem.scenario import Scenario
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    """`table` is the file as it was read, and its paths are relative to `folder`. Messages call it `name`.
+
+    Keys and types are checked at once, into `spec`. The descriptions are built, and checked, on first use.
+    """
+
+    table: raw.Raw = field(repr=False)
+    folder: Path = Path()
+    name: str = "experiment"
+    spec: Spec = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        with blaming(self.name):
+            vars(self)["spec"] = checked(Spec, self.table)
+            self.spec.one_of("model", "data")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Experiment, (self.table, self.folder, self.name)
+
+    def with_values(self, values: Mapping[str, Any]) -> "Experiment":
+        """This experiment with some dotted keys set, as in {"algorithms.*.step": 0.1, "trials": 10}."""
+        table = self.table
+        for dotted, value in values.items():
+            with self.blaming(dotted):
+                table = raw.with_value(table, dotted, value)
+        return replace(self, table=table) if values else self
+
+    def blaming(self, key: str) -> AbstractContextManager[None]:
+        """Prefix an InputError with this file and a key of it."""
+        return blaming(f"{self.name}: {key}")
+
+    def path(self, named: str) -> Path:
+        """Where a file that the experiment names is."""
+        return self.folder / Path(named).expanduser()
+
+    @cached_property
+    def network(self) -> Network:
+        if (table := self.spec.network) is None:
+            raise InputError(f"{self.name}: there is no [network] table")
+        with self.blaming("network"):
+            return build_network(table, self._seed(table), self.folder)
+
+    @cached_property
+    def model(self) -> Model:
+        if (table := self.spec.model) is None:
+            advice = "; a file with [data] is for `difflms fit`" if self.spec.data else ""
+            raise InputError(f"{self.name}: there is no [model] table{advice}")
+        nodes = self.network.nodes
+        with self.blaming("model"):
+            return build_model(table, nodes, self._seed(table), self.folder)
+
+    @cached_property
+    def links(self) -> Links:
+        spec = self.spec
+        if spec.links is None:
+            return Links()
+        network, noise_var = self.network, spec.data.noise_var if spec.data else self.model.noise_var
+        with self.blaming("links"):
+            return build_links(spec.links, network, noise_var, self._seed(spec.links, spec.model))
+
+    @cached_property
+    def scenario(self) -> Scenario:
+        model, network, links = self.model, self.network, self.links
+        with self.blaming("model"):
+            Scenario(network, model)
+        with self.blaming("links"):
+            return Scenario(network, model, links)
+
+    @cached_property
+    def algorithms(self) -> dict[str, Algorithm | Designed]:
+        if not self.spec.algorithms:
+            raise InputError(f"{self.name}: there is no algorithm; add a table such as [algorithms.mine] with a step")
+        built = {}
+        for name in self.spec.algorithms:
+            with self.blaming(f"algorithms.{name}"):
+                built[name] = build_algorithm(name, self.spec.algorithms, self.folder)
+        return built
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of all that decides a trial: the table without `trials`, and the contents of the files it names."""
+        table = raw.with_paths(self.table, self._file_digest) | {"trials": None}
+        content = [table, list(self.spec.algorithms), list(self.spec.sweep)]
+        return hashlib.sha256(json.dumps(content, sort_keys=True, default=str).encode()).hexdigest()
+
+    def text(self, folder: Path | None = None) -> str:
+        """The experiment as TOML; with `folder`, with its paths mended for a file kept there."""
+        import tomli_w
+
+        def moved(named: str) -> str:
+            path = self.path(named).resolve()
+            with suppress(ValueError):  # Windows has no relative path from one drive to another
+                path = Path(os.path.relpath(path, (folder or self.folder).resolve()))
+            return path.as_posix()
+
+        return tomli_w.dumps(self.table if folder is None else raw.with_paths(self.table, moved))
+
+    def _seed(self, *tables: Any) -> int:
+        return next(table.seed for table in (*tables, self.spec) if table is not None and table.seed is not None)
+
+    def _file_digest(self, named: str) -> str:
+        path, digest = self.path(named), hashlib.sha256()
+        try:
+            for file in sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]:
+                with file.open("rb") as stream:
+                    digest.update(os.fsencode(file.name) + hashlib.file_digest(stream, "sha256").digest())
+        except OSError as error:
+            raise InputError(f"{self.name}: cannot read {error.filename}: {error.strerror}") from None
+        return digest.hexdigest()
+
+
+def load_experiment(source: str | os.PathLike[str]) -> Experiment:
+    """The experiment in a TOML file, or the bundled one of that name."""
+    name, path, examples = str(source), Path(source), example_paths()
+    if not os.path.exists(path) or os.path.isdir(path):
+        path = examples.get(name.lower(), path)
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        could_be_example = name == path.stem and isinstance(error, FileNotFoundError)
+        advice = f", and {unknown('example', name, examples)}" if could_be_example else ""
+        raise InputError(f"cannot read {name}: {error.strerror}{advice}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{name}: is not UTF-8 text; an experiment is a TOML file, saved as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{name}: is not valid TOML: {error}") from None
+    return Experiment(table, path.absolute().parent, name)

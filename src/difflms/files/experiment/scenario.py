@@ -1,0 +1,136 @@
+"""Builds the network, the model and the links from their tables."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from difflms.errors import InputError, unknown
+from difflms.files.experiment.draws import drawn_variances, power, random_target
+from difflms.files.experiment.schema import ChangeTable, LinksTable, ModelTable, NetworkTable
+from difflms.files.experiment.user_code import user_part
+from difflms.parts.setup import blaming
+from difflms.problem.checks import numbers, whole
+from difflms.problem.limits import MAX_NODES
+from difflms.problem.links import Links
+from difflms.problem.model import Change, Model
+from difflms.problem.network import Network
+
+LINK_NOISES = ("estimate", "intermediate", "measurement", "regressor")
+
+
+def build_network(table: NetworkTable, seed: int, folder: Path) -> Network:
+    table.one_of("edges", "file", "kind", required=table.nodes != 1)
+    if table.file is not None:
+        from difflms.files.graphs import read_network
+
+        table.refuse_others("file", "file", "seed", "directed", "nearest", "radius")
+        return read_network(folder / Path(table.file).expanduser(), **table.given("file", "seed"))
+    if table.kind is not None:
+        from difflms.problem.generators import generate
+
+        table.refuse_others("kind", "kind", "seed", "nodes", "directed", "radius", "probability")
+        if table.nodes is None:
+            raise InputError("kind needs nodes, the number of nodes")
+        nodes = whole(table.nodes, "nodes", 1, MAX_NODES)
+        return generate(table.kind, nodes, seed=seed, **table.given("kind", "nodes", "seed"))
+    table.refuse_others("edges", "edges", "seed", "nodes", "directed", "positions", "geographic")
+    if any(len(position) != 2 for position in table.positions or ()):
+        raise InputError("positions: expected a pair of coordinates for each node")
+    return Network.from_edges(*_numbered(table.nodes, table.edges or []), **table.given("nodes", "edges", "seed"))
+
+
+def _numbered(nodes: Any, edges: list[Any]) -> tuple[Any, Any]:
+    """The nodes, as a count or names, and the edges as pairs of positions."""
+    for edge in edges:
+        if not (isinstance(edge, list) and len(edge) == 2):
+            raise InputError(f"edges: expected pairs such as [0, 1], got {edge!r:.60}")
+    ends = [end for edge in edges for end in edge]
+    by_name = any(isinstance(end, str) for end in ends)
+    if not isinstance(nodes, list):
+        if not by_name:
+            count = numbers(ends, "edges").max(initial=0) // 1 + 1 if nodes is None else nodes
+            return whole(count, "nodes", 1, MAX_NODES), edges
+        count, nodes = nodes, list({str(end): end for end in ends}.values())
+        if count not in (None, len(nodes)):
+            raise InputError(f"nodes is {count!r}, but edges names {len(nodes)}; give nodes as a list of names")
+    index = {str(name): k for k, name in enumerate(nodes)}
+    if not by_name and all(isinstance(name, str) and not name.isdigit() for name in nodes):
+        return nodes, edges
+    for end in ends:
+        if str(end) not in index:
+            raise InputError(f"edges: {unknown('node', end, index)}")
+    return nodes, np.reshape([index[str(end)] for end in ends], (-1, 2))
+
+
+def build_model(table: ModelTable, nodes: int, seed: int, folder: Path) -> Model:
+    given = table.given("seed", "size", "noise_db") | _noise(table, nodes, seed, "noise_db")
+    if table.target is None:
+        if table.size is None:
+            raise InputError("give target, or size for a random one")
+        given["target"] = random_target(table.size, bool(table.complex), seed)
+    if table.source is None:
+        table.one_of("noise_var", "noise_db", required=True)
+    else:
+        with blaming("source"):
+            given["source"] = user_part(table.source, folder)
+    given["changes"] = [
+        Change(**change.given("noise_db") | _noise(change, nodes, seed, f"changes[{i}].noise_db"))
+        for i, change in enumerate(table.changes)
+    ]
+    model = Model(**given)
+    if table.size not in (None, model.size):
+        raise InputError(f"size is {table.size}, but target has {model.size} entries")
+    return model
+
+
+def _noise(table: ModelTable | ChangeTable, nodes: int, seed: int, key: str) -> dict[str, Any]:
+    if table.one_of("noise_var", "noise_db") != "noise_db":
+        return {}
+    if isinstance(table.noise_db, dict):
+        return {"noise_var": drawn_variances(table.noise_db, nodes, seed, key)}
+    if (variances := power(table.noise_db, key)).shape not in ((), (nodes,)):
+        raise InputError(f"{key}: expected a number or one per node, shape ({nodes},), got shape {variances.shape}")
+    return {"noise_var": variances}
+
+
+def build_links(table: LinksTable, network: Network, noise_var: Any, seed: int) -> Links:
+    """`noise_var` is the model's, for levels that are relative to it; None if it is not known."""
+    given = table.given("seed")
+    for key, value in given.items():
+        if isinstance(value, dict) and not key.endswith("_db"):
+            with blaming(key):
+                given[key] = listed_links(value)
+    for noise in LINK_NOISES:
+        if table.one_of(f"{noise}_var", f"{noise}_cov", key := f"{noise}_db") == key:
+            given[f"{noise}_var"] = _link_variances(given.pop(key), network, noise_var, seed, key)
+    return Links(**given)
+
+
+def _link_variances(levels: Any, network: Network, noise_var: Any, seed: int, key: str) -> Any:
+    if not isinstance(levels, dict):
+        return power(levels, key)
+    if "links" in levels:
+        with blaming(key):
+            listed = listed_links(levels)
+        return dict(zip(listed, power(list(listed.values()), key), strict=True))
+    reference = None if noise_var is None else float(np.mean(noise_var))
+    variances, between = np.zeros(network.links), network.sender != network.receiver
+    variances[between] = drawn_variances(levels, network.links - network.nodes, seed, key, reference)
+    return network.matrix(variances)
+
+
+def listed_links(table: dict[str, Any]) -> dict[tuple[str, str], Any]:
+    """The sparse spelling of a matrix, `{ links = [[sender, receiver, value], ...] }`, as a mapping by name."""
+    if list(table) != ["links"] or not isinstance(table["links"], list):
+        raise InputError(
+            f"expected a table of the form {{ links = [[sender, receiver, value], ...] }}, got {table!r:.60}"
+        )
+    values: dict[tuple[str, str], Any] = {}
+    for row in table["links"]:
+        if not (isinstance(row, list) and len(row) == 3):
+            raise InputError(f"links: expected [sender, receiver, value], got {row!r:.60}")
+        if (link := (str(row[0]), str(row[1]))) in values:
+            raise InputError(f"links: the link from {row[0]!r} to {row[1]!r} is listed twice")
+        values[link] = row[2]
+    return values

@@ -1,0 +1,207 @@
+"""The keys of an experiment file and their types. Values are checked by the descriptions that they become."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+
+from difflms.errors import InputError, unknown
+from difflms.problem.checks import whole
+from difflms.problem.limits import MAX_ITERATIONS, MAX_NODES, MAX_SEED, MAX_SIZE, MAX_TRIALS
+
+
+def _whole(low: int, high: int) -> BeforeValidator:
+    def check(value: Any) -> int:
+        try:
+            return whole(value, "", low, high)
+        except InputError as error:
+            raise InputError(str(error).removeprefix(": ")) from None
+
+    return BeforeValidator(check)
+
+
+def _not_a_switch(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise InputError(f"cannot be {str(value).lower()}")
+    return value
+
+
+def _word(value: str) -> str:
+    word = "-".join(value.lower().replace("_", " ").split())
+    return word.replace("alise", "alize")
+
+
+Seed = Annotated[int, _whole(0, MAX_SEED)]
+Count = Annotated[int, _whole(1, MAX_NODES)]
+Word = Annotated[str, AfterValidator(_word)]
+Value = Annotated[Any, AfterValidator(_not_a_switch)]
+Listed = Annotated[list[Any], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
+Paths = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(strict=True, allow_inf_nan=False, frozen=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                if key in Spec.model_fields and key not in ("network", "model", "links", "data", "algorithms"):
+                    raise InputError(f"unknown key {key!r}; it belongs at the top of the file, above the first [table]")
+                raise unknown("key", key, cls.model_fields)
+        return given
+
+    def given(self, *without: str) -> dict[str, Any]:
+        """The keys that the file sets, other than those named."""
+        return {key: value for key, value in self if key in self.model_fields_set and key not in without}
+
+    def one_of(self, *keys: str, required: bool = False) -> str | None:
+        """Which of several rival keys is set."""
+        present = [key for key in keys if key in self.model_fields_set]
+        if len(present) > 1:
+            raise InputError(f"give {present[0]} or {present[1]}, not both")
+        if required and not present:
+            raise InputError(f"give {', '.join(keys[:-1])} or {keys[-1]}")
+        return present[0] if present else None
+
+    def refuse_others(self, context: str, *allowed: str) -> None:
+        """A key that would do nothing is a mistake."""
+        for key in self.given(*allowed):
+            raise InputError(f"{key} does not go with {context}")
+
+
+class NetworkTable(Table):
+    seed: Seed | None = None
+    nodes: Value = None
+    edges: list[Any] | None = None
+    positions: list[list[float]] | None = None
+    geographic: bool = False
+    file: str | None = None
+    kind: Word | None = None
+    radius: float | None = None
+    probability: float | None = None
+    nearest: Count | None = None
+    directed: bool | None = None
+
+
+class LevelsTable(Table):
+    uniform: list[float] | None = None
+    mean: float | None = None
+    spread: float = 0.0
+    relative: bool = False
+
+
+class ChangeTable(Table):
+    at: Annotated[int, _whole(1, MAX_ITERATIONS)]
+    target: Value = None
+    noise_var: Value = None
+    noise_db: Value = None
+
+
+class ModelTable(Table):
+    seed: Seed | None = None
+    complex: bool | None = None
+    target: Value = None
+    size: Annotated[int, _whole(1, MAX_SIZE)] | None = None
+    regressor_cov: Value = None
+    noise_var: Value = None
+    noise_db: Value = None
+    drift_var: Value = None
+    impulse_probability: Value = None
+    impulse_var: Value = None
+    delay_line: Value = None
+    rotation: Value = None
+    changes: list[ChangeTable] = []
+    source: str | None = None
+
+
+class LinksTable(Table):
+    seed: Seed | None = None
+    estimate_var: Value = None
+    estimate_cov: Value = None
+    estimate_db: Value = None
+    intermediate_var: Value = None
+    intermediate_cov: Value = None
+    intermediate_db: Value = None
+    measurement_var: Value = None
+    measurement_db: Value = None
+    regressor_var: Value = None
+    regressor_cov: Value = None
+    regressor_db: Value = None
+    drop_probability: Value = None
+    sleep_probability: Value = None
+    quantizer_step: Value = None
+    quantizer_bits: Value = None
+    quantizer_range: Value = None
+    dither: bool = True
+    differential: bool = False
+
+
+class DataTable(Table):
+    file: str | None = None
+    tables: Paths = []
+    time: Listed = []
+    node: Value = None
+    target: Value = None
+    inputs: Listed = []
+    lags: Annotated[int, _whole(0, MAX_SIZE)] | None = None
+    intercept: bool | None = None
+    date_format: str | None = None
+    missing: Listed = []
+    every: Value = None
+    nearest: Count | None = None
+    noise_var: Value = None
+    regressor_cov: Value = None
+
+
+class AlgorithmTable(Table):
+    strategy: Word = "atc"
+    step: Value = None
+    weights: Value = None
+    a1: Value = None
+    a2: Value = None
+    c: Value = None
+    adaptation: Value = "lms"
+    on_loss: Word = "self"
+    design: Value = None
+
+
+class Spec(Table):
+    """A whole file."""
+
+    seed: Seed = 0
+    iterations: Annotated[int, _whole(1, MAX_ITERATIONS)] = 1000
+    trials: Annotated[int, _whole(1, MAX_TRIALS)] = 100
+    network: NetworkTable | None = None
+    model: ModelTable | None = None
+    data: DataTable | None = None
+    links: LinksTable | None = None
+    algorithms: dict[str, AlgorithmTable] = {}
+    sweep: dict[str, Any] = {}
+
+
+EXPECTED = {
+    "bool_type": "true or false",
+    "dict_type": "a table",
+    "finite_number": "a finite number",
+    "float_type": "a number",
+    "list_type": "a list",
+    "model_type": "a table",
+    "string_type": "text in quotes",
+}
+
+
+def checked(kind: type[Table], given: Any) -> Any:
+    """`given` as a `kind`, or an error about its first fault."""
+    try:
+        return kind.model_validate(given)
+    except ValidationError as errors:
+        fault = errors.errors()[0]
+    if fault["type"] == "value_error":
+        what = str(fault["ctx"]["error"])
+    elif fault["type"] in EXPECTED:
+        what = f"expected {EXPECTED[fault['type']]}, got {fault['input']!r:.60}"
+    else:
+        what = fault["msg"].lower()
+    where = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in fault["loc"])
+    raise InputError(f"{where[1:]}: {what}" if where else what)

@@ -1,0 +1,50 @@
+"""A table of text cells, for the terminal or a page."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
+
+from rich.cells import cell_len
+
+
+def printable(text: object) -> str:
+    """Users' text with its control characters spelled out, so that it cannot steer a terminal or break a line."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
+
+
+def figure(value: float, spec: str = ".2f") -> str:
+    """A number for a cell, with a dash for one that is not known."""
+    return "-" if math.isnan(value) else format(value, spec)
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns of numbers are set to the right, and those listed in `text_columns` to the left. Notes follow it."""
+
+    headings: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    notes: Sequence[str] = ()
+    text_columns: Sequence[int] = (0,)
+
+    def text(self) -> str:
+        rows = [[printable(cell) for cell in row] for row in (self.headings, *self.rows)]
+        widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+        rows.insert(1, ["-" * width for width in widths])
+
+        def padded(cell: str, column: int) -> str:
+            space = " " * (widths[column] - cell_len(cell))
+            return cell + space if column in self.text_columns else space + cell
+
+        lines = ["  ".join(padded(cell, i) for i, cell in enumerate(row)).rstrip() for row in rows]
+        return "\n".join([*lines, *([""] if self.notes else []), *map(printable, self.notes)])
+
+    def html(self) -> str:
+        def line(row: Sequence[object], tag: str) -> str:
+            sides = ["left" if i in self.text_columns else "right" for i in range(len(row))]
+            cells = zip(sides, (escape(printable(cell)) for cell in row), strict=True)
+            return "<tr>" + "".join(f'<{tag} style="text-align:{s}">{cell}</{tag}>' for s, cell in cells) + "</tr>"
+
+        body = "\n".join(line(row, "td") for row in self.rows)
+        notes = "".join(f'<p class="note">{escape(printable(note))}</p>' for note in self.notes)
+        return f'<div class="table"><table><thead>{line(self.headings, "th")}</thead>\n{body}</table></div>{notes}'

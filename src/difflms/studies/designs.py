@@ -1,0 +1,38 @@
+"""Turns the entries that say `design = "OTHER"` into ordinary algorithms."""
+
+import inspect
+
+from difflms.errors import unknown
+from difflms.files.experiment import Designed, Experiment
+from difflms.parts.algorithm import Algorithm
+from difflms.parts.setup import resolve
+
+
+def given_algorithms(experiment: Experiment) -> dict[str, Algorithm]:
+    """The entries that are not designs, each checked against the scenario."""
+    scenario = experiment.scenario
+    given = {name: entry for name, entry in experiment.algorithms.items() if isinstance(entry, Algorithm)}
+    for name, algorithm in given.items():
+        with experiment.blaming(f"algorithms.{name}"):
+            resolve(algorithm, scenario)
+    return given
+
+
+def all_algorithms(experiment: Experiment) -> dict[str, Algorithm]:
+    """Every entry, in the file's order, with the designs worked out."""
+    algorithms = given_algorithms(experiment)
+    for name, entry in experiment.algorithms.items():
+        if isinstance(entry, Designed):
+            with experiment.blaming(f"algorithms.{name}: design"):
+                algorithms[name] = _design(experiment, algorithms[entry.like], entry)
+    return {name: algorithms[name] for name in experiment.algorithms}
+
+
+def _design(experiment: Experiment, like: Algorithm, entry: Designed) -> Algorithm:
+    from difflms.tuning.optimise import design
+
+    known = [name for name in inspect.signature(design).parameters if name not in ("scenario", "like", "progress")]
+    for option in entry.options:
+        if option not in known:
+            raise unknown("option", option, known)
+    return design(experiment.scenario, like=like, **entry.options)
