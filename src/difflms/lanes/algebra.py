@@ -1,0 +1,114 @@
+"""Sums, products and solutions over the entries of vectors and matrices."""
+
+import operator
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+from difflms.lanes.arrays import Array, from_constant, indices, is_complex, is_short, shape_of
+from difflms.lanes.control import loop, span
+from difflms.lanes.functions import abs2, maximum, minimum, sqrt
+from difflms.lanes.memory import Local, copy_of
+from difflms.lanes.values import Complex, lift, select
+
+# Independent partial sums of a long vector: they hide the adder's latency, and fill a register at width one.
+PARTIALS = 4
+
+
+def _fold(x: Any, join: Callable[[Any, Any], Any], add: Callable[[Any, Any], Any] | None = None) -> Any:
+    """Reduce in an order that depends on the length alone. `add` takes in an entry, where that is not `join`."""
+    x = from_constant(x)
+    if len(shape_of(x)) != 1:
+        raise TypeError(f"expected a vector, got shape {shape_of(x)}")
+    n, at = len(x), x.at
+
+    def start(m: int) -> Any:
+        return at(m) if add is None else abs2(at(m))
+
+    take = add or join
+    if is_short(x.shape):
+        return reduce(take, map(at, range(1, n)), start(0))
+    partials, whole = [copy_of(start(m)) for m in range(PARTIALS)], n - n % PARTIALS
+    for m in loop(PARTIALS, whole, PARTIALS):
+        for j, partial in enumerate(partials):
+            partial.set(take(partial.get(), at(m + j)))
+    return reduce(take, map(at, range(whole, n)), reduce(join, (partial.get() for partial in partials)))
+
+
+def total(x: Any) -> Any:
+    """The sum of a vector's entries."""
+    return _fold(x, operator.add)
+
+
+def largest(x: Any) -> Any:
+    return _fold(x, maximum)
+
+
+def smallest(x: Any) -> Any:
+    return _fold(x, minimum)
+
+
+def norm2(x: Any) -> Any:
+    """‖x‖² of a vector, or |x|² of a number."""
+
+    def add(so_far: Any, z: Any) -> Any:
+        return so_far + z.real * z.real + z.imag * z.imag if isinstance(z, Complex) else so_far + z * z
+
+    return _fold(x, operator.add, add) if shape_of(from_constant(x)) else abs2(x)
+
+
+def norm(x: Any) -> Any:
+    return sqrt(norm2(x))
+
+
+def dot(a: Any, b: Any) -> Any:
+    """a @ b for two vectors, or for a matrix and a vector. Nothing is conjugated."""
+    a, b = from_constant(a), from_constant(b)
+    if len(shape_of(b)) != 1 or shape_of(a)[-1:] != b.shape:
+        raise TypeError(f"@ takes a vector or a matrix, then a vector; got shapes {shape_of(a)} and {shape_of(b)}")
+    if len(a.shape) == 1:
+        return total(a * b)
+    result = Local(a.shape[:1], is_complex(a) or is_complex(b))
+    for (i,) in indices(a.shape[:1]):
+        result.put((i,), dot(Array(b.shape, lambda j, i=i: a.at(i, j)), b))
+    return result.get()
+
+
+def vdot(a: Any, b: Any) -> Any:
+    """a* b."""
+    return dot(from_constant(a).conj(), b)
+
+
+def outer(a: Any, b: Any) -> Array:
+    """The matrix with entries a[i] b[j]."""
+    a, b = from_constant(a), from_constant(b)
+    return Array((len(a), len(b)), lambda i, j: a.at(i) * b.at(j), a.reads | b.reads)
+
+
+def diag(x: Any) -> Array:
+    """The diagonal of a matrix, or the diagonal matrix of a vector."""
+    x = from_constant(x)
+    if len(x.shape) == 2:
+        return Array(x.shape[:1], lambda i: x.at(i, i), x.reads)
+    return Array(x.shape * 2, lambda i, j: lift(select(i == j, x.at(i), 0.0)), x.reads)
+
+
+def solve(matrix: Array, vector: Array) -> Array:
+    """x with `matrix` x = `vector`, for a Hermitian positive-definite matrix, by its L D L* factors."""
+    n, a = len(vector), copy_of(matrix)
+    x, inverse = Local((n,), is_complex(matrix) or is_complex(vector), vector), Local((n,))
+    column = Local((n,), is_complex(matrix))
+    for j in span(0, n):
+        inverse.put((j,), pivot := 1 / a.at(j, j).real)
+        for i in span(j + 1, n):
+            column.put((i,), a.at(i, j).conj())
+            factor = a.at(i, j) * pivot
+            x.put((i,), x.at(i) - factor * x.at(j))
+            for p in span(j + 1, i + 1):
+                a.put((i, p), a.at(i, p) - factor * column.at(p))
+    for back in span(0, n):
+        j = n - 1 - back
+        for i in span(j + 1, n):
+            x.put((j,), x.at(j) - a.at(i, j).conj() * x.at(i))
+        x.put((j,), x.at(j) * inverse.at(j))
+    return x.get()

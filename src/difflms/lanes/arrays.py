@@ -1,0 +1,144 @@
+"""Vectors and matrices of lanes, which behave like small NumPy arrays and allocate nothing."""
+
+import operator
+from collections.abc import Callable, Iterator
+from functools import wraps
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from difflms.lanes.control import UNROLL, Index, span
+from difflms.lanes.values import Complex, Traced, lift
+
+
+def is_short(shape: tuple[int, ...]) -> bool:
+    return all(n <= UNROLL for n in shape)
+
+
+def indices(shape: tuple[int, ...]) -> Iterator[tuple[Index, ...]]:
+    if not shape:
+        yield ()
+        return
+    for i in span(0, shape[0]):
+        for rest in indices(shape[1:]):
+            yield i, *rest
+
+
+def entrywise(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Extend a function of numbers to arrays, entry by entry."""
+
+    @wraps(function)
+    def extended(*args: Any) -> Any:
+        args = tuple(map(from_constant, args))
+        arrays = [x for x in args if isinstance(x, Array)]
+        if not arrays:
+            return function(*args)
+        if len(shapes := {x.shape for x in arrays}) > 1:
+            raise TypeError(f"cannot combine arrays of the shapes {' and '.join(map(str, sorted(shapes)))}")
+        reads = frozenset().union(*(x.reads for x in arrays))
+        return Array(arrays[0].shape, lambda *at: function(*(entry(x, at) for x in args)), reads)
+
+    return extended
+
+
+def _operator(function: Callable[[Any, Any], Any]) -> tuple[Any, Any]:
+    extended = entrywise(function)
+    return lambda self, other: extended(self, other), lambda self, other: extended(other, self)
+
+
+class Array(Traced):
+    """A shape, and a function from an index to the entry there.
+
+    A short array is evaluated at once. A long one stays a recipe until it is stored or summed, which fuses a whole
+    expression into one loop; `reads` names the buffers that the recipe will then load from.
+    """
+
+    __slots__ = ("at", "reads", "shape")
+    at: Callable[..., Any]
+    reads: frozenset[str]
+
+    def __init__(self, shape: tuple[int, ...], at: Callable[..., Any], reads: frozenset[str] = frozenset()) -> None:
+        self.shape, self.at, self.reads = shape, at, reads
+        if is_short(shape):
+            entries = {i: lift(at(*i)) for i in product(*map(range, shape))}
+            self.at, self.reads = lambda *i: entries[i], frozenset()
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, at: Any) -> Any:
+        at = at if isinstance(at, tuple) else (at,)
+        if len(at) != len(self.shape) or not all(isinstance(i, int | np.integer) for i in at):
+            raise TypeError(f"an array of shape {self.shape} takes {len(self.shape)} whole number(s) as its index")
+        return self.at(*(range(n)[i] for n, i in zip(self.shape, at, strict=True)))
+
+    def __setitem__(self, at: Any, value: Any) -> None:
+        raise TypeError("an entry cannot be assigned by itself; assign the whole vector")
+
+    @property
+    def real(self) -> "Array":
+        return entrywise(lambda x: x.real)(self)
+
+    @property
+    def imag(self) -> "Array":
+        return entrywise(lambda x: x.imag)(self)
+
+    def conj(self) -> "Array":
+        return entrywise(lambda x: x.conj())(self)
+
+    conjugate = conj
+
+    def sum(self) -> Any:
+        from difflms.lanes.algebra import total
+
+        return total(self)
+
+    def __matmul__(self, other: Any) -> Any:
+        from difflms.lanes.algebra import dot
+
+        return dot(self, other)
+
+    def __neg__(self) -> "Array":
+        return entrywise(operator.neg)(self)
+
+    def __invert__(self) -> "Array":
+        return entrywise(operator.invert)(self)
+
+    __add__, __radd__ = _operator(operator.add)
+    __sub__, __rsub__ = _operator(operator.sub)
+    __mul__, __rmul__ = _operator(operator.mul)
+    __truediv__, __rtruediv__ = _operator(operator.truediv)
+    __and__, __rand__ = _operator(operator.and_)
+    __or__, __ror__ = _operator(operator.or_)
+    __lt__, __gt__ = _operator(operator.lt)
+    __le__, __ge__ = _operator(operator.le)
+    __eq__, __ne__ = _operator(operator.eq)[0], _operator(operator.ne)[0]
+
+
+def entry(value: Any, at: tuple[Index, ...]) -> Any:
+    return value.at(*at) if isinstance(value, Array) else value
+
+
+def shape_of(value: Any) -> tuple[int, ...]:
+    return value.shape if isinstance(value, Array) else ()
+
+
+def is_complex(value: Any) -> bool:
+    return isinstance(entry(value, (0,) * len(shape_of(value))), Complex | complex)
+
+
+def from_constant(value: Any) -> Any:
+    """A NumPy array that a part refers to, as part of the code."""
+    if not isinstance(value, np.ndarray):
+        return value
+    if value.ndim == 0:
+        return value.item()
+    if is_short(value.shape):
+        return Array(value.shape, lambda *at: value[at].item())
+    from difflms.lanes.memory import Local
+
+    local = Local(value.shape, np.iscomplexobj(value))
+    for at in np.ndindex(value.shape):
+        local.put(at, value[at].item())
+    return local.get()

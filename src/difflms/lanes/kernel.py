@@ -1,0 +1,135 @@
+"""A compiled function, and the arrays that it runs on."""
+
+import ctypes
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, cached_property
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from difflms.lanes.compiler import machine_code
+from difflms.lanes.control import loop, of_indices
+from difflms.lanes.memory import integer, numbers_in
+from difflms.lanes.trace import Slot, current, record
+from difflms.lanes.values import BITS, Lanes, select
+
+Arrays = Mapping[str, NDArray[Any]]
+DTYPES = {"double": np.dtype("f8"), "float": np.dtype("f4"), "i64": np.dtype("i8"), "i32": np.dtype("i4")}
+CACHE_LINE = 64
+
+
+class Kernel:
+    """`body(first, second)`, recorded at `width` lanes, and compiled when it is first run."""
+
+    def __init__(self, body: Callable[[Lanes, Lanes], None], width: int) -> None:
+        self.source, self.slots = record(of_indices(body), width)
+
+    @cached_property
+    def function(self) -> Any:
+        return machine_code(self.source)
+
+    def bind(self, arrays: Arrays) -> "Call":
+        return Call(self, arrays)
+
+
+class Call:
+    """A kernel and its arrays. The kernel does not check indices, so the arrays must be as long as it expects."""
+
+    def __init__(self, kernel: Kernel, arrays: Arrays) -> None:
+        self.function, self.arrays = kernel.function, [arrays[name] for name in kernel.slots]
+        for (name, slot), array in zip(kernel.slots.items(), self.arrays, strict=True):
+            fits = array.dtype == DTYPES[slot.element] or (slot.complex and array.dtype == np.complex128)
+            if not fits or not array.flags.c_contiguous:
+                raise RuntimeError(f"{name} must be a contiguous array of {slot.element}")
+        self.addresses = (ctypes.c_void_p * len(self.arrays))(*(array.ctypes.data for array in self.arrays))
+
+    def __call__(self, first: int = 0, second: int = 0) -> None:
+        self.function(self.addresses, first, second)
+
+
+def in_turn(calls: Sequence[Call], stride: int) -> Call:
+    """A call(start, stop) that gives each of `calls` the range in pieces of `stride`, without returning to Python."""
+    pairs = [(ctypes.cast(call.function, ctypes.c_void_p).value, ctypes.addressof(call.addresses)) for call in calls]
+    joined = _driver().bind({"calls": np.array([len(calls), stride, *np.ravel(pairs)], np.int64)})
+    joined.keeps = calls  # type: ignore[attr-defined]
+    return joined
+
+
+@cache
+def _driver() -> Kernel:
+    def body(start: Lanes, stop: Lanes) -> None:
+        stride = integer("calls", 1)
+        for i in loop(start, stop, stride):
+            end = select(i + stride < stop, i + stride, stop)
+            for j in loop(0, integer("calls", 0)):
+                function, addresses = (integer("calls", 2 * j + at).convert("inttoptr", "ptr") for at in (2, 3))
+                current().do(f"call void {function.ref}({addresses.typed}, {i.typed}, {end.typed})")
+
+    return Kernel(body, 1)
+
+
+class Layout:
+    """Where the arrays that some kernels own lie in one block of memory, the measured ones first and gapless."""
+
+    def __init__(self, kernels: Sequence[Kernel], counts: Mapping[str, int]) -> None:
+        owned = {name: slot for kernel in kernels for name, slot in kernel.slots.items() if slot.rows is not None}
+        self.slots = dict(sorted(owned.items(), key=lambda item: not item[1].measured))
+        self.rows = {name: counts[s.rows] if isinstance(s.rows, str) else s.rows or 0 for name, s in self.slots.items()}
+        self.places: dict[str, slice] = {}
+        self.bytes = self.measured_bytes = 0
+        for name, slot in self.slots.items():
+            start = self.bytes + (0 if slot.measured else -self.bytes % CACHE_LINE)
+            self.bytes = start + self._numbers(name) * slot.width * BITS[slot.element] // 8
+            self.places[name] = slice(start, self.bytes)
+            self.measured_bytes = self.bytes if slot.measured else self.measured_bytes
+
+    def _numbers(self, name: str) -> int:
+        return self.rows[name] * numbers_in(self.slots[name].shape, self.slots[name].complex)
+
+    def split(self, measured: NDArray[Any]) -> dict[str, NDArray[Any]]:
+        """One lane's worth of the measured numbers, by name, each (rows, *shape) and complex where it is."""
+        names = [name for name, slot in self.slots.items() if slot.measured]
+        ends = [0, *accumulate(map(self._numbers, names))]
+        return {
+            name: as_values(measured[a:b], self.slots[name]) for name, a, b in zip(names, ends, ends[1:], strict=False)
+        }
+
+
+def as_values(numbers: NDArray[Any], slot: Slot) -> NDArray[Any]:
+    """A view of one lane's numbers as (rows, *shape)."""
+    return (numbers.view(complex) if slot.complex else numbers).reshape(-1, *slot.shape)
+
+
+class Memory:
+    """The arrays of a `Layout`, flat and by name, at their initial values. `tables` holds those given by name."""
+
+    def __init__(self, layout: Layout, tables: Arrays) -> None:
+        self.layout, self.tables = layout, tables
+        raw = np.zeros(layout.bytes + CACHE_LINE, np.uint8)
+        self.block = raw[-raw.ctypes.data % CACHE_LINE :][: layout.bytes]
+        self.arrays = {
+            name: self.block[layout.places[name]].view(DTYPES[s.element]) for name, s in layout.slots.items()
+        }
+        self.measured = self.block[: layout.measured_bytes].view(float)
+        self._fills = [(name, slot.initial) for name, slot in layout.slots.items() if slot.initial]
+        self._fill()
+
+    def reset(self) -> None:
+        self.block.fill(0)
+        self._fill()
+
+    def _fill(self) -> None:
+        for name, initial in self._fills:
+            rows = self.arrays[name].reshape(
+                self.layout.rows[name], -1, 1 + self.layout.slots[name].complex, self.layout.slots[name].width
+            )
+            rows[:, :, 0] = self.tables[initial][:, None, None] if isinstance(initial, str) else initial
+
+    def bind(self, kernel: Kernel, others: Arrays | None = None) -> Call:
+        return kernel.bind({**self.tables, **(others or {}), **self.arrays})
+
+    def values(self, name: str) -> NDArray[Any]:
+        """A view of an array of width one, as (rows, *shape)."""
+        return as_values(self.arrays[name], self.layout.slots[name])

@@ -1,0 +1,45 @@
+"""Lets a part say `np.exp(x)` or `np.where(...)`, by handing NumPy's calls to the functions on lanes."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from difflms import lanes
+from difflms.lanes.arrays import from_constant
+
+_SAME = "absolute arctan ceil clip cos diag dot exp floor isnan log maximum minimum norm outer power rint sign sin sqrt tanh vdot where"
+_FUNCTIONS: dict[str, Callable[..., Any]] = {name: getattr(lanes, name) for name in _SAME.split()} | {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": operator.truediv,
+    "negative": operator.neg,
+    "less": operator.lt,
+    "less_equal": operator.le,
+    "greater": operator.gt,
+    "greater_equal": operator.ge,
+    "equal": operator.eq,
+    "not_equal": operator.ne,
+    "logical_and": operator.and_,
+    "logical_or": operator.or_,
+    "logical_not": operator.invert,
+    "conjugate": lanes.conj,
+    "matmul": lanes.dot,
+    "sum": lanes.total,
+    "max": lanes.largest,
+    "min": lanes.smallest,
+    "mean": lambda x: lanes.total(x) / len(x),
+    "square": lambda x: x * x,
+    "real": lambda x: x.real,
+    "imag": lambda x: x.imag,
+}
+
+
+def from_numpy(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if name not in _FUNCTIONS:
+        raise TypeError(f"NumPy's {name} does not work on lanes; difflms.lanes has {', '.join(lanes.__all__)}")
+    if kwargs:
+        raise TypeError(f"NumPy's {name} takes no {next(iter(kwargs))!r} on lanes")
+    return _FUNCTIONS[name](*(x.item() if isinstance(x, np.generic) else from_constant(x) for x in args))
