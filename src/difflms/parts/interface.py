@@ -38,7 +38,8 @@ class Matrix(Field):
     rank = 2
 
 
-Fields = Mapping[str, Field | float]
+Fields = Mapping[str, Any]
+"""State by name. In place of a `Field`, an initial value declares a real number."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -72,7 +73,7 @@ class Part:
         return Choice(self, options)
 
 
-RESERVED = {"w", "step", "size", "gaps", "previous", "degree", "estimate", "own", "fresh", "weight"}
+RESERVED = {"w", "step", "size", "gaps", "previous", "degree", "estimate", "own", "fresh", "weights"}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

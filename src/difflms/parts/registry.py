@@ -3,8 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-from difflms.parts import fixed
+from difflms.parts import fixed, laws
+from difflms.parts.adaptive import adaptive
 from difflms.parts.interface import Combiner, Law
+from difflms.parts.rls import rls
+from difflms.parts.takahashi import takahashi
 
 FIXED_RULES: dict[str, Callable[..., Any]] = {
     "uniform": fixed.uniform,
@@ -16,5 +19,7 @@ FIXED_RULES: dict[str, Callable[..., Any]] = {
     "relative-variance": fixed.relative_variance,
     "hastings": fixed.hastings,
 }
-COMBINERS: dict[str, Combiner] = {}
-LAWS: dict[str, Law] = {"lms": Law(function=(lambda f: setattr(f, "__name__", "lms") or f)(lambda node, sample: None))}
+COMBINERS: dict[str, Combiner] = {rule.name: rule for rule in (adaptive, takahashi)}
+LAWS: dict[str, Law] = {
+    law.name: law for law in (laws.lms, laws.nlms, rls, laws.sign_error, laws.huber, laws.bias_compensated)
+}

@@ -108,6 +108,8 @@ def _law(algorithm: Algorithm, combiners: list[Choice], step: Array) -> Choice:
             choice = Choice(rule.part.law, rule.options)
     if algorithm.strategy == "consensus" and choice.part.finish:
         raise InputError(f"consensus adds a gradient step to an average, and {choice.part.name!r} takes no such step")
+    if law is LAWS["bias-compensated"] and algorithm.c is None:
+        raise InputError("bias-compensated cancels link noise on shared regressors, and none are shared; give c")
     return choice
 
 

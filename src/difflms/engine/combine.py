@@ -1,0 +1,151 @@
+"""An exchange of estimates (ZS 3 and 5): emit, channel, combine."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from difflms.engine.channel import Channel
+from difflms.engine.recipe import Exchange
+from difflms.engine.records import Record, both, call, changes, masked, stores
+from difflms.engine.state import State, alters, form_of, links_into, read, row
+from difflms.lanes.control import Index, loop
+from difflms.lanes.memory import Buffer, Local, assign, copy_of, integer, table
+
+Values = dict[str, Any]
+
+# Far below any real trust. Stale messages get it, and a node's own has it added, so weights never sum to zero.
+FLOOR = 1e-150
+
+
+def finish(state: State, k: Index, carried: Values, anchor: Any) -> Values:
+    """`carried` with the estimate that follows from it, for a law that has such a step."""
+    recipe = state.recipe
+    if not recipe.law.finish:
+        return carried
+    node = Record("node", state.about(k) | row(state.private, k) | carried | {"w": anchor})
+    return carried | {"estimate": call(recipe.adaptation, recipe.law.finish, k, node, returns=state.vector)}
+
+
+class Combination:
+    """One exchange. The weights used are left in "NAME.trust" per link, times "NAME.scale" per node, if adaptive."""
+
+    def __init__(self, exchange: Exchange, state: State) -> None:
+        self.exchange, self.state, self.recipe, self.channel = exchange, state, state.recipe, Channel(state)
+        self.name, self.rule, self.outbox = exchange.name, exchange.rule, state.outbox[exchange.name]
+        self.result = state.mixed if self.name == "a1" else state.held
+        self.averaged = [name for name in self.result if name != "estimate" or not self.recipe.law.finish]
+        # A rule that visits each message several times must find the same noise and losses each time.
+        self.stashes = bool(self.rule and self.rule.passes) and (alters(exchange, self.recipe) or self.recipe.lossy)
+
+    def emit(self, k: Index, carried: Values) -> list[tuple[Any, Any]]:
+        """The assignments that put node k's message in the outbox."""
+        known = row(self.state.own[self.name], k) | {"fresh": self.state.fresh[k]}
+        return [(box[k], carried[name] if name in carried else known[name].get()) for name, box in self.outbox.items()]
+
+    def emit_held(self, k: Index) -> None:
+        assign(self.emit(k, read(self.state.held, k)))
+
+    def combine(self, k: Index) -> Values:
+        """Node k's new estimate and shared state, stored and returned."""
+        own = read(self.outbox, k)
+        weigh = self._adaptive(k, own) if self.rule else self._fixed
+        normalises = bool(self.rule) or (self.recipe.lossy and self.recipe.renormalize)
+        totals = {name: Local(self.result[name].shape, self.result[name].complex) for name in self.averaged}
+        mass = Local()
+        for link, is_own, message, arrived in self._messages(k, own):
+            weight, updates = weigh(link, is_own, message, arrived)
+            if normalises:
+                weight = weight + FLOOR if is_own else masked(arrived, weight, 0.0)
+                mass.set(weight if is_own else mass.get() + weight)
+            if self.rule:
+                Buffer(f"{self.name}.trust", "links")[link].set(weight)
+            for name, total in totals.items():
+                # In place of a lost message stands the receiver's own, which gets its weight unless that is zeroed.
+                term = weight * masked(arrived, message[name], own[name])
+                updates.append((total, term if is_own else total.get() + term))
+            assign(updates)
+        sums = {name: total.get() for name, total in totals.items()}
+        if normalises:
+            Buffer(f"{self.name}.scale", "nodes")[k].set(scale := 1 / mass.get())
+            sums = {name: value * scale for name, value in sums.items()}
+        if self.exchange.pooled:
+            sums["estimate"] += self.channel.noise(self.name, str(self.exchange.noise), k)
+        return self.settle(k, sums)
+
+    def mean_of_all(self) -> Values:
+        """What a centre that hears every node holds."""
+        totals = {name: Local(self.result[name].shape, self.result[name].complex, 0.0) for name in self.averaged}
+        for k in loop(0, integer("nodes")):
+            for name, total in totals.items():
+                total.add(self.outbox[name][k].get())
+        share = 1 / integer("nodes").convert("sitofp", "double")
+        return {name: total.get() * share for name, total in totals.items()}
+
+    def settle(self, k: Index, sums: Values) -> Values:
+        sums = finish(self.state, k, sums, self.state.held["estimate"][k].get())
+        assign((buffer[k], sums[name]) for name, buffer in self.result.items())
+        return read(self.result, k)
+
+    def _fixed(self, link: Index, *_: Any) -> tuple[Any, list[Any]]:
+        return table(self.name)[link].get(), []
+
+    def _adaptive(self, k: Index, own: Values) -> Callable[..., tuple[Any, list[Any]]]:
+        """Runs the rule's earlier passes, and returns the function that gives each message its trust."""
+        state, rule, use = self.state, self.rule, self.exchange.combiner
+        assert rule and use
+        scratch = {name: Local(*form_of(field, self.recipe), field.initial) for name, field in rule.scratch.items()}
+        known = state.about(k) | row(state.private, k) | own | {"w": own["estimate"]}
+        known["previous"] = self.result["estimate"][k]
+
+        def visit(function: Any, link: Index, is_own: bool, message: Values, arrived: Any) -> tuple[Any, list[Any]]:
+            # A node with no sample looks noise-free, so its message neither teaches the rule nor earns trust.
+            usable = both(arrived, message["fresh"] > 0 if "fresh" in message else True)
+            node = Record("node", known, row(state.own[self.name], k) | scratch)
+            record = Record("link", message | {"own": is_own}, row(state.link[self.name], link))
+            if function is not rule.function:
+                call(use, function, k, node, record)
+                return None, stores(node, usable) + stores(record, usable)
+            trust = call(use, function, k, node, record, returns=((), False))
+            return masked(usable if "fresh" in message else True, trust, FLOOR), stores(node, usable) + stores(
+                record, usable
+            )
+
+        if self.stashes:
+            self._stash(k)
+        for function in rule.passes:
+            for item in self._messages(k, own):
+                assign(visit(function, *item)[1])
+        return lambda *item: visit(rule.function, *item)
+
+    def _messages(self, k: Index, own: Values) -> Iterator[tuple[Index, bool, Values, Any]]:
+        """Each link into k, whether it is k's own, its message as received, and whether that arrived."""
+        start, stop = links_into(k)
+        yield start, True, own, True
+        for link in loop(start + 1, stop):
+            if self.stashes:
+                message = read(self._inbox(), link - start)
+                yield link, False, message, message.pop("arrived") > 0 if self.recipe.lossy else True
+            else:
+                yield link, False, *self._receive(link, k)
+
+    def _receive(self, link: Index, k: Index) -> tuple[Values, Any]:
+        source = integer("sender", link)
+        message, arrived = read(self.outbox, source), self.channel.arrives(self.name, link, k)
+        if alters(self.exchange, self.recipe):
+            message["estimate"] = self.channel.estimate(self.exchange, link, message["estimate"], arrived)
+            if realign := self.recipe.law.receive:
+                message["estimate"] = copy_of(message["estimate"]).get()
+                record = Record("message", message, {name: self.outbox[name][source] for name in self.averaged})
+                call(self.recipe.adaptation, realign, k, record)
+                message |= changes(record)
+        return message, arrived
+
+    def _inbox(self) -> dict[str, Buffer]:
+        forms = {name: (box.shape, box.complex) for name, box in self.outbox.items()}
+        forms |= {"arrived": ((), False)} if self.recipe.lossy else {}
+        return {name: Buffer(f"{self.name}.inbox.{name}", "degree", *form) for name, form in forms.items()}
+
+    def _stash(self, k: Index) -> None:
+        start, stop = links_into(k)
+        for link in loop(start + 1, stop):
+            message, arrived = self._receive(link, k)
+            assign((box[link - start], (message | {"arrived": arrived})[name]) for name, box in self._inbox().items())

@@ -1,0 +1,27 @@
+"""How much an algorithm sends."""
+
+from difflms.engine.recipe import Recipe
+from difflms.engine.state import message_fields
+from difflms.lanes.memory import numbers_in
+from difflms.parts.quantizers import FLOAT_BITS, LENGTH_BITS, RANGE_BITS
+from difflms.problem.scenario import Scenario
+
+
+def fixed_bits(recipe: Recipe, scenario: Scenario) -> float:
+    """Bits per node and iteration, except the words of a quantiser given by its step, which the kernel counts.
+
+    Each outgoing link gets its own copy. A lost message was still sent, and a sleeping node sends none. A centre
+    is sent one message by each node.
+    """
+    network, entries = scenario.network, numbers_in((recipe.size,), recipe.complex)
+    awake = 1 - scenario.channel.sleep
+    copies = (awake[network.sender].sum() - awake.sum()) / network.nodes
+    bits = copies * FLOAT_BITS * (entries + 1 + recipe.complex) * recipe.shares
+    for exchange in recipe.exchanges:
+        sizes = {name: FLOAT_BITS * numbers_in(*form) for name, form in message_fields(exchange, recipe).items()}
+        sizes |= {"fresh": 1} if "fresh" in sizes else {}
+        if recipe.quantizer:
+            header = {"step": LENGTH_BITS, "range": 0, "bits": RANGE_BITS}[recipe.quantizer.kind]
+            sizes["estimate"] = header + entries * (scenario.links.quantizer_bits or 0)
+        bits += (awake.mean() if exchange.central else copies) * sum(sizes.values())
+    return float(bits)

@@ -1,0 +1,1 @@
+"""Recorded data: alignment, lags, scaling and scoring; and the streaming Node."""

@@ -1,0 +1,196 @@
+"""One node, driven sample by sample over any transport."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+
+from difflms.engine.recipe import prepare
+from difflms.engine.single import PHASES, node_kernel
+from difflms.errors import InputError, unknown
+from difflms.lanes.kernel import Layout, Memory
+from difflms.parts.algorithm import Algorithm
+from difflms.parts.setup import resolve
+from difflms.problem.checks import Array, whole
+from difflms.problem.limits import MAX_SEED, MAX_SIZE, require_memory
+from difflms.problem.model import Model
+from difflms.problem.network import Name, Network
+from difflms.problem.scenario import Scenario
+
+Inbox = Mapping[Any, Any]
+
+
+def unmodelled(network: Network, size: int, complex: bool = False) -> Scenario:
+    """A scenario in which nothing is known of the data but its shape. Rules that need variances refuse it."""
+    return Scenario(network, Model(np.zeros(whole(size, "size", 1, MAX_SIZE)), None, None, complex=complex))
+
+
+class Node:
+    """The node called `name`, running the same compiled steps as `simulate` and `fit`.
+
+    `problem` is a Network, with `size` (M) and `complex`; or a Scenario, whose variances rules may use and whose
+    links' effects are applied to messages as they arrive.
+
+    An iteration is the calls listed in `cycle`, in order. Under ATC: `adapt`, then send `message()` to the
+    `listeners`, then `combine` what came from the `neighbours`. Under CTA the exchange comes first. If C shares
+    data, send `share(u, d)` before `adapt`, and pass it what arrived. Messages are flat float64 arrays.
+    """
+
+    def __init__(
+        self,
+        problem: Network | Scenario,
+        name: Hashable,
+        algorithm: Algorithm,
+        *,
+        size: int | None = None,
+        complex: bool = False,
+        seed: int = 0,
+    ) -> None:
+        scenario = problem if isinstance(problem, Scenario) else unmodelled(problem, size, complex)  # type: ignore[arg-type]
+        network, setup = scenario.network, resolve(algorithm, scenario)
+        if setup.strategy == "centralized":
+            raise InputError("centralized needs a centre that hears every node, so it cannot run on a Node")
+        k = network.index(name)
+        self.name, self.size = network.names[k], scenario.size
+        self.neighbours = tuple(network.names[l] for l in network.sender[network.first[k] + 1 : network.first[k + 1]])
+        self.listeners = tuple(network.names[j] for j in network.receiver[network.sender == k] if j != k)
+        self.iteration = self.rejected = 0
+        self._recipe, numbers = prepare(setup, scenario, external=True)
+        numbers, kernel, rows = numbers.of_node(k), node_kernel(self._recipe), 1 + len(self.neighbours)
+        self._rows = {str(neighbour): row for row, neighbour in enumerate(self.neighbours, 1)}
+        self._heard = np.zeros(rows)
+        self._u, self._d = (np.zeros(shape, scenario.model.target.dtype) for shape in ((rows, self.size), rows))
+        streams = {"seed": np.array([whole(seed, "seed", 0, MAX_SEED)]), "trials": np.array([k])}
+        layout = Layout([kernel], numbers.counts())
+        require_memory(layout.bytes, "this node", "use a smaller model")
+        self._memory = Memory(layout, numbers.tables() | streams)
+        self._run = self._memory.bind(kernel, {"u": self._u, "d": self._d, "heard": self._heard})
+        self._outboxes = {e.name: self._memory.values(f"{e.name}.outbox") for e in self._recipe.exchanges}
+        self._estimate, self._prediction = self._memory.values("w")[0], self._memory.values("prediction")
+        self._phases = [phase for phase in ("a1", "adapt", "a2") if phase == "adapt" or phase in self._outboxes]
+        self._fixed, self._at = numbers.per_link, 0
+        self._run(PHASES["begin"])
+
+    @property
+    def cycle(self) -> tuple[str, ...]:
+        """The calls that make one iteration, such as ("adapt", "combine")."""
+        return tuple("adapt" if phase == "adapt" else "combine" for phase in self._phases)
+
+    @property
+    def shares_data(self) -> bool:
+        return self._recipe.shares
+
+    @property
+    def message_size(self) -> int:
+        """The length of the messages that the next call takes."""
+        phase = self._phases[self._at]
+        return (self.size + 1) * (1 + self._recipe.complex) if phase == "adapt" else self._outboxes[phase].shape[1]
+
+    @property
+    def estimate(self) -> Array:
+        """w_k as of the last whole iteration."""
+        return self._estimate.copy()
+
+    @property
+    def weights(self) -> dict[Name, float]:
+        """The weight of each neighbour, and its own: the fixed ones, or those that an adaptive rule last used."""
+        if not self._outboxes:
+            return {self.name: 1.0}
+        name, arrays = list(self._outboxes)[-1], self._memory.arrays
+        values = self._fixed[name] if name in self._fixed else arrays[f"{name}.trust"] * arrays[f"{name}.scale"]
+        return dict(zip((self.name, *self.neighbours), values.tolist(), strict=True))
+
+    def predict(self, u: Any) -> Any:
+        """u w_k, without learning."""
+        return self._sample(u, None)[0] @ self._estimate
+
+    def share(self, u: Any, d: Any) -> Array | None:
+        """The message that gives a sample to the listeners, or None if there is nothing to send."""
+        message = np.append(*self._sample(u, d)).astype(self._u.dtype).view(float)
+        return message if self._awake and np.isfinite(message).all() else None
+
+    def adapt(self, u: Any, d: Any, shared: Inbox | None = None) -> Any:
+        """Learn from a sample, and return u w_k as it was before. None or NaN marks a missing sample."""
+        self._expect("adapt")
+        if shared and not self._recipe.shares:
+            raise InputError("shared: this algorithm has no c, so it takes no samples from neighbours")
+        self._u[0], self._d[0] = self._sample(u, d)
+        for row, message in self._arrivals(shared or {}):
+            self._u[row], self._d[row] = message.view(self._u.dtype)[:-1], message.view(self._u.dtype)[-1]
+        self._advance()
+        return self._prediction.item()
+
+    def message(self) -> Array | None:
+        """What to send to the listeners before the next `combine`; None while the node sleeps."""
+        self._expect("combine")
+        return self._outboxes[self._phases[self._at]][0].copy() if self._awake else None
+
+    def combine(self, inbox: Inbox) -> None:
+        """Combine with the messages that arrived, by sender's name. Those that are not finite count as `rejected`."""
+        self._expect("combine")
+        outbox = self._outboxes[self._phases[self._at]]
+        for row, message in self._arrivals(inbox):
+            outbox[row] = message
+        self._advance()
+
+    def snapshot(self) -> dict[str, Array]:
+        """All the node's state, by name."""
+        kept = {name: values.copy() for name, values in self._memory.arrays.items() if not name.startswith("local")}
+        names = np.array([str(name) for name in (self.name, *self.neighbours)])
+        return kept | {"names": names, "position": np.array([self.iteration, self._at, self.rejected])}
+
+    def restore(self, snapshot: Mapping[str, Array]) -> None:
+        """Continue from the `snapshot` of a node with the same name, neighbours, size and kind of algorithm."""
+        mine = self.snapshot()
+        if list(snapshot.get("names", ())) != list(mine["names"]):
+            raise InputError(f"this state is not of the node {self.name!r} with the neighbours {self.neighbours}")
+        if {name: np.shape(values) for name, values in snapshot.items()} != {n: v.shape for n, v in mine.items()}:
+            raise InputError("this state is of another algorithm or size of model")
+        for name in mine.keys() & self._memory.arrays.keys():
+            self._memory.arrays[name][:] = snapshot[name]
+        self.iteration, self._at, self.rejected = map(int, snapshot["position"])
+
+    @property
+    def _awake(self) -> bool:
+        return not self._recipe.sleeps or bool(self._memory.arrays["awake"][0])
+
+    def _expect(self, call: str) -> None:
+        if (self._phases[self._at] == "adapt") != (call == "adapt"):
+            raise InputError(
+                f"node {self.name!r}: the next call is {self.cycle[self._at]}; an iteration is {', '.join(self.cycle)}"
+            )
+
+    def _advance(self) -> None:
+        self._run(PHASES[self._phases[self._at]])
+        self._at = (self._at + 1) % len(self._phases)
+        if not self._at:
+            self.iteration += 1
+            self._run(PHASES["begin"])
+
+    def _sample(self, u: Any, d: Any) -> tuple[Array, Array]:
+        u, d = np.full(self.size, np.nan) if u is None else np.asarray(u), np.asarray(np.nan if d is None else d)
+        kinds = "biufc" if self._recipe.complex else "biuf"
+        if u.shape != (self.size,) or d.shape or u.dtype.kind not in kinds or d.dtype.kind not in kinds:
+            what = "numbers" if self._recipe.complex else "real numbers"
+            raise InputError(f"a sample is u, {self.size} {what}, and d, one; got u = {u!r:.60} and d = {d!r:.40}")
+        if np.isinf(d) or np.isinf(u).any():
+            raise InputError("a sample cannot be infinite; None or NaN marks a missing one")
+        return u, d
+
+    def _arrivals(self, inbox: Inbox) -> list[tuple[int, Array]]:
+        arrivals, size = [], self.message_size
+        for sender, message in inbox.items():
+            if str(sender) not in self._rows:
+                raise unknown(f"neighbour of {self.name!r}:", sender, self._rows)
+            if message is None:
+                continue
+            values = np.asarray(message)
+            if values.shape != (size,) or values.dtype.kind not in "iuf":
+                raise InputError(f"the message from {sender!r} must be {size} real numbers, got {message!r:.60}")
+            arrivals.append((self._rows[str(sender)], np.ascontiguousarray(values, float)))
+        finite = [(row, values) for row, values in arrivals if np.isfinite(values).all()]
+        self.rejected += len(arrivals) - len(finite)
+        self._heard.fill(0)
+        for row, _ in finite:
+            self._heard[row] = 1
+        return finite
