@@ -95,6 +95,8 @@ class Model:
     def _check_changes(self) -> None:
         if not all(isinstance(change, Change) for change in self.changes):
             raise InputError("changes: expected a list of Change(at, target=..., noise_var=...)")
+        if len({change.at for change in self.changes}) < len(self.changes):
+            raise InputError("changes: two are at the same time; one change can give both target and noise_var")
         for change in self.changes:
             if change.target is not None:
                 _vector(change.target, self.size, bool(self.complex), f"changes: the target at {change.at}")

@@ -1,0 +1,71 @@
+"""The kernels of an experiment at one width, and the memory in which one thread runs them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from difflms.lanes.kernel import Arrays, Kernel, Layout, Memory, in_turn
+from difflms.problem.checks import Array
+from difflms.simulation.measure import tally_kernel
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """A source or an algorithm: its code, the tables that it reads and the memory that it needs."""
+
+    kernel: Kernel
+    tables: Arrays
+    layout: Layout
+
+    def measured(self, width: int) -> int:
+        return self.layout.measured_bytes // (8 * width)
+
+
+class Crew:
+    """Runs `width` trials at a time. `supply(arrays, trials)` fills `samples` where there is no source kernel."""
+
+    def __init__(
+        self,
+        source: Stage | None,
+        algorithms: Mapping[str, Stage],
+        width: int,
+        chunk: int,
+        samples: Arrays,
+        supply: Callable[[Arrays, range], None] | None,
+    ) -> None:
+        self.width, self.samples, self.supply, self.used = width, samples, supply, False
+        self.trials = np.zeros(width, np.int64)
+        stages = [*([source] if source else []), *algorithms.values()]
+        self.memories = [Memory(stage.layout, stage.tables) for stage in stages]
+        shared = {"trials": self.trials, **samples, **(self.memories[0].arrays if source else {})}
+        self.advance = in_turn(
+            [memory.bind(s.kernel, shared) for memory, s in zip(self.memories, stages, strict=True)], chunk
+        )
+        measured = [memory.measured for memory in self.memories[bool(source) :]]
+        self.sums = [np.zeros((2, len(values) // width)) for values in measured]
+        self.tallies = [
+            tally_kernel().bind({"measured": values, "sums": sums, "rows": np.array(sums.shape[1:])})
+            for values, sums in zip(measured, self.sums, strict=True)
+        ]
+
+    def run(self, trials: range, iterations: int, stride: int, tick: Callable[[int], None]) -> Array:
+        """The sums of a block of trials. `tick(trial-iterations done)` is called every `stride` iterations."""
+        for start in range(0, len(trials), self.width):
+            group = trials[start : start + self.width]
+            self.trials[:] = range(group.start, group.start + self.width)
+            if self.used:
+                for memory in self.memories:
+                    memory.reset()
+            self.used = True
+            if self.supply:
+                self.supply(self.samples, group)
+            for i in range(0, iterations, stride):
+                self.advance(i, stop := min(i + stride, iterations))
+                tick((stop - i) * len(group))
+            for tally in self.tallies:
+                tally(self.width, len(group))
+        block = np.concatenate(self.sums, axis=1)
+        for sums in self.sums:
+            sums.fill(0)
+        return block

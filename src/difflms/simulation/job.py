@@ -1,0 +1,176 @@
+"""An experiment, checked and ready to run in blocks of trials."""
+
+import math
+from collections.abc import Callable, Generator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from difflms.engine.network import network_kernel
+from difflms.engine.recipe import prepare
+from difflms.engine.traffic import fixed_bits
+from difflms.errors import InputError, unknown
+from difflms.lanes.kernel import Arrays, Kernel, Layout
+from difflms.parts.algorithm import Algorithm
+from difflms.parts.setup import blaming, resolve
+from difflms.problem.checks import whole
+from difflms.problem.limits import MAX_ITERATIONS, MAX_SEED, MAX_TRIALS, memory_budget, require_memory
+from difflms.problem.scenario import Scenario
+from difflms.results.runs import Runs
+from difflms.results.tally import Tally
+from difflms.simulation.crew import Crew, Stage
+from difflms.simulation.measure import Errors, Wanted
+from difflms.simulation.source import describe, source_kernel
+from difflms.simulation.summary import divergence_limit, summarise, window
+from difflms.simulation.supplied import supplied_arrays, supplied_shapes, supply
+from difflms.simulation.threads import cores, in_order
+
+# Work is counted in numbers touched. A block is a few milliseconds, so that short runs still spread over threads,
+# and a kernel returns to Python every few hundredths of a second, so that Ctrl-C is prompt.
+BLOCK_WORK = 2e7
+STRIDE_WORK = 1e8
+# A chunk of samples stays in the second-level cache between its source and the algorithms.
+CHUNK_BYTES = 2**16
+# Beyond this much state per trial, fewer lanes keep more of it in cache.
+WIDE_BYTES = 2**15
+# Beyond this much memory per thread, fewer lanes are used.
+CREW_BYTES = 2**29
+
+
+class Job:
+    """The results depend on the arguments here and on the number of trials, and on nothing else.
+
+    Trials run in blocks of `block_trials`. Adding the tallies of whole blocks in order gives the same bits
+    however they were spread over threads, machines or sittings.
+    """
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        algorithms: Algorithm | Mapping[str, Algorithm],
+        iterations: int,
+        seed: int = 0,
+        record: str | Sequence[str] = (),
+    ) -> None:
+        if not isinstance(scenario, Scenario):
+            raise InputError(f"expected a difflms.Scenario, got {type(scenario).__name__}")
+        if isinstance(algorithms, Algorithm):
+            algorithms = {algorithms.strategy: algorithms}
+        if not isinstance(algorithms, Mapping) or not algorithms:
+            raise InputError('algorithms: expected an algorithm, or a mapping such as {"mine": difflms.ATC(0.01)}')
+        self.scenario, self.algorithms = scenario, dict(algorithms)
+        self.iterations = whole(iterations, "iterations", 1, MAX_ITERATIONS)
+        self.seed = whole(seed, "seed", 0, MAX_SEED)
+        self.record = (record,) if isinstance(record, str) else tuple(record)
+        self._source = None if scenario.model.source else describe(scenario)
+        self._setups, self._plans = {}, {}
+        for name, algorithm in self.algorithms.items():
+            with blaming(f"algorithm {name!r}"):
+                self._setups[name] = resolve(algorithm, scenario)
+                self._plans[name] = prepare(self._setups[name], scenario, gaps=not self._source)
+        self._stages: dict[int, tuple[Stage | None, dict[str, Stage], int]] = {}
+        entries = (scenario.size + 1) * (1 + scenario.complex)
+        self._sample_bytes = 8 * scenario.nodes * (entries + 1)
+        self._work = entries * (scenario.network.links * len(algorithms) + 2 * scenario.nodes)
+        self._widest = 8 if 3 * self._sample_bytes < WIDE_BYTES else 4
+        groups = BLOCK_WORK / (self._work * self.iterations * self._widest)
+        self.block_trials = self._widest * 2 ** max(0, math.floor(math.log2(groups)))
+        self._limit = divergence_limit(scenario, self.iterations) * scenario.nodes * window(self.iterations)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Job, (self.scenario, self.algorithms, self.iterations, self.seed, self.record)
+
+    def check(self, trials: int, threads: int | None = None) -> tuple[int, int]:
+        """The width and the threads for this many trials. Refuses a part that cannot be compiled, or too large a run."""
+        trials = whole(trials, "trials", 1, MAX_TRIALS)
+        threads = cores() if threads is None else whole(threads, "threads", 1, 4096)
+        threads = min(threads, math.ceil(trials / self.block_trials))
+        width = min(self._widest, 2 ** math.ceil(math.log2(trials)))
+        while width > 1 and self._bytes(width)[0] > CREW_BYTES:
+            width //= 2
+        each, shared = self._bytes(width)
+        advice = "use fewer iterations, nodes or algorithms" + ", or record less" * bool(self.record)
+        require_memory(each + shared, "this simulation", advice)
+        return width, threads if each * threads < 2**26 else max(1, min(threads, (memory_budget() - shared) // each))
+
+    def tallies(
+        self, start: int, stop: int, threads: int | None = None, progress: Callable[[float], None] | None = None
+    ) -> Generator[Tally, None, None]:
+        """A tally for each block of the trials from `start`, a multiple of `block_trials`, up to `stop`."""
+        assert start % self.block_trials == 0
+        width, threads = self.check(stop - start, threads)
+        source, algorithms, chunk = self._staged(width)
+        for stage in filter(None, [source, *algorithms.values()]):
+            stage.kernel.function  # noqa: B018  (compiles here, so that threads do not each do it)
+        stride = chunk * max(1, int(STRIDE_WORK / (self._work * width * chunk)))
+
+        def worker(tick: Callable[[int], None]) -> Callable[[int], Tally]:
+            samples = {} if source else supplied_arrays(self.scenario, self.iterations, width)
+            crew = Crew(source, algorithms, width, chunk, samples, None if source else self._supply)
+
+            def run(first: int) -> Tally:
+                block = range(first, min(first + self.block_trials, stop))
+                return Tally(len(block), crew.run(block, self.iterations, stride, tick))
+
+            return run
+
+        total = (stop - start) * self.iterations
+        report = (lambda done: progress(done / total)) if progress else None
+        return in_order(worker, range(start, stop, self.block_trials), threads, report)
+
+    def result(self, tally: Tally) -> Runs:
+        width = next(iter(self._stages), 1)
+        mean, stderr, at, simulated = tally.mean(), tally.stderr(), 0, {}
+        for name, stage in self._staged(width)[1].items():
+            part = slice(at, at := at + stage.measured(width))
+            figures = stage.layout.split(mean[part]), stage.layout.split(stderr[part])
+            bits = fixed_bits(self._plans[name][0], self.scenario)
+            simulated[name] = summarise(*figures, tally.trials, self._setups[name], self.scenario, bits)
+        return Runs(self.scenario, self.algorithms, simulated, self.iterations, tally.trials, self.seed)
+
+    def _supply(self, arrays: Arrays, trials: range) -> None:
+        supply(arrays, self.scenario, self.seed, trials)
+
+    def _bytes(self, width: int) -> tuple[int, int]:
+        """The memory that each thread needs, and that needed once for the totals and the results."""
+        source, algorithms, _ = self._staged(width)
+        tally = 16 * sum(stage.measured(width) for stage in algorithms.values())
+        shapes = supplied_shapes(self.scenario, self.iterations, width + 3).values()
+        samples = source.layout.bytes if source else 8 * sum(map(math.prod, shapes))
+        return samples + sum(stage.layout.bytes for stage in algorithms.values()) + 3 * tally, 4 * tally
+
+    def _staged(self, width: int) -> tuple[Stage | None, dict[str, Stage], int]:
+        if width not in self._stages:
+            self._stages[width] = self._stage(width)
+        return self._stages[width]
+
+    def _stage(self, width: int) -> tuple[Stage | None, dict[str, Stage], int]:
+        T, network = self.iterations, self.scenario.network
+        chunk = min(T, max(1, CHUNK_BYTES // (self._sample_bytes * width))) if self._source else T
+        sizes = {"nodes": network.nodes, "links": network.links, "iterations": T, "chunk": chunk}
+        common = {name: np.array([n]) for name, n in (sizes | {"steady": T - window(T), "seed": self.seed}).items()}
+        common |= {"limit": np.array([self._limit]), "w°": self.scenario.model.target}
+        sizes |= {
+            "samples": chunk * network.nodes,
+            "iterations × nodes": T * network.nodes,
+            "iterations × links": T * network.links,
+        }
+
+        def stage(kernel: Kernel, tables: Arrays, counts: Mapping[str, int]) -> Stage:
+            return Stage(kernel, {**common, **tables}, Layout([kernel], {**sizes, **counts}))
+
+        source = self._source and stage(source_kernel(self._source[0], width), self._source[1], {})
+        wanted, algorithms = Wanted(not self._source or self._source[0].moves, self.record), {}
+        for name, (recipe, numbers) in self._plans.items():
+            with blaming(f"algorithm {name!r}"):
+                algorithms[name] = stage(
+                    network_kernel(recipe, width, Errors, wanted), numbers.tables(), numbers.counts()
+                )
+        slots = {slot for algorithm in algorithms.values() for slot in algorithm.kernel.slots}
+        for name in self.record:
+            if f"history.{name}" not in slots:
+                known = {slot.rpartition(".")[2] for slot in slots if ".node." in slot or ".link." in slot}
+                raise unknown(
+                    "state to record", name, sorted({"estimate", *known, *["weights"] * bool(known)} - {name})
+                )
+        return source, algorithms, chunk

@@ -1,0 +1,62 @@
+"""Samples from a user's function of trial and generator, laid out as the synthetic source lays out its own."""
+
+from typing import Any
+
+import numpy as np
+
+from difflms.errors import InputError
+from difflms.lanes.kernel import Arrays
+from difflms.problem.checks import Array
+from difflms.problem.scenario import Scenario
+
+
+def supplied_arrays(scenario: Scenario, iterations: int, width: int) -> dict[str, Array]:
+    return {name: np.zeros(shape) for name, shape in supplied_shapes(scenario, iterations, width).items()}
+
+
+def supplied_shapes(scenario: Scenario, iterations: int, width: int) -> dict[str, tuple[int, ...]]:
+    T, N, M = iterations, scenario.nodes, scenario.size
+    shapes = {"u": (T, N, M), "d": (T, N), "clean": (T, N), "target": (T, M)}
+    return {name: (*shape, 1 + scenario.complex, width) for name, shape in shapes.items()}
+
+
+def supply(arrays: Arrays, scenario: Scenario, seed: int, trials: range) -> None:
+    """Fill one lane of `arrays` per trial."""
+    assert scenario.model.source
+    for lane, trial in enumerate(trials):
+        made = scenario.model.source(trial, np.random.default_rng([seed, trial]))
+        if not isinstance(made, tuple | list) or len(made) not in (2, 3):
+            raise InputError("source: the function must return (u, d), or (u, d, target)")
+        given = zip(("u", "d", "target"), made, strict=False)
+        values = {name: _checked(value, name, arrays[name].shape[:-2], scenario.complex) for name, value in given}
+        target = values.setdefault("target", np.broadcast_to(scenario.model.target, arrays["target"].shape[:2]))
+        if np.isnan(target).any():
+            raise InputError("source: the target holds NaN")
+        values["u"], values["d"] = _with_regressors(values["u"], values["d"])
+        values["clean"] = np.einsum("tnm,tm->tn", values["u"], target)
+        for name, value in values.items():
+            arrays[name][..., 0, lane] = value.real
+            if scenario.complex:
+                arrays[name][..., 1, lane] = value.imag
+
+
+def _checked(value: Any, name: str, shape: tuple[int, ...], is_complex: bool) -> Array:
+    array = np.asarray(value)
+    if array.dtype.kind not in "biufc" or array.shape[1:] != shape[1:] or array.shape[:1] < shape[:1]:
+        raise InputError(f"source: {name} must be numbers of shape {shape}, or longer; got shape {array.shape}")
+    if np.iscomplexobj(array) and not is_complex:
+        raise InputError(f"source: {name} is complex, but the model is real; set complex to true")
+    if np.isinf(array).any():
+        raise InputError(f"source: {name} holds an infinite value; NaN marks a missing sample")
+    return array[: shape[0]]
+
+
+def _with_regressors(u: Array, d: Array) -> tuple[Array, Array]:
+    """A missing regressor borrows the node's next one, for the EMSE alone: d becomes NaN, so nothing is learnt."""
+    missing = np.isnan(u).any(axis=2)
+    if not missing.any():
+        return u, d
+    times = np.arange(len(u))[:, None]
+    following = np.minimum.accumulate(np.where(missing, len(u), times)[::-1])[::-1]
+    following = np.where(following < len(u), following, following[0]) % len(u)
+    return np.nan_to_num(np.take_along_axis(u, following[:, :, None], 0)), np.where(missing, np.nan, d)
