@@ -1,0 +1,28 @@
+"""One trial's samples as arrays, for whatever runs outside the simulator."""
+
+import numpy as np
+
+from difflms.lanes.kernel import Layout, Memory
+from difflms.problem.checks import Array, whole
+from difflms.problem.limits import MAX_ITERATIONS, MAX_SEED, MAX_TRIALS, require_memory
+from difflms.problem.scenario import Scenario
+from difflms.simulation.source import describe, source_kernel
+from difflms.simulation.supplied import supplied_arrays, supply
+
+
+def draw(scenario: Scenario, iterations: int, seed: int = 0, trial: int = 0) -> tuple[Array, Array, Array]:
+    """The u[T, N, M], d[T, N] and target[T, M] that `simulate` gives its algorithms in this trial."""
+    T, N, model = whole(iterations, "iterations", 1, MAX_ITERATIONS), scenario.nodes, scenario.model
+    seed, trial = whole(seed, "seed", 0, MAX_SEED), whole(trial, "trial", 0, MAX_TRIALS)
+    require_memory(T * N * (model.size + 2) * model.target.itemsize, "these samples", "use fewer iterations")
+    if model.source:
+        supply(arrays := supplied_arrays(scenario, T, 1), scenario, seed, range(trial, trial + 1))
+        u, d, target = (arrays[name][..., 0].view(model.target.dtype)[..., 0] for name in ("u", "d", "target"))
+        return u, d, target
+    source, tables = describe(scenario)
+    kernel = source_kernel(source, 1)
+    given = {"nodes": np.array([N]), "seed": np.array([seed]), "trials": np.array([trial])}
+    memory = Memory(Layout([kernel], {"nodes": N, "chunk": T, "samples": T * N}), tables | given)
+    memory.bind(kernel)(0, T)
+    target = memory.values("target") if source.moves else np.tile(model.target, (T, 1))
+    return memory.values("u").reshape(T, N, -1), memory.values("d").reshape(T, N), target
