@@ -48,7 +48,7 @@ def network_kernel(recipe: Recipe, width: int, observer: type[Observer], options
     return recorded(_advance, recipe, width, observer, options)
 
 
-def recorded(body: Callable[..., None], recipe: Recipe, width: int, *details: Hashable) -> Kernel:
+def recorded(body: Callable[..., None], recipe: Recipe, width: int, *details: Any) -> Kernel:
     """The kernel of `body(start, stop, recipe, *details)`."""
     if recipe.built_in:
         return _remembered(body, recipe, width, *details)

@@ -35,8 +35,8 @@ def machine_code(source: str) -> Any:
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target_machine())
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
-    function: Any = _SIGNATURE(engine.get_function_address("kernel"))
-    function.engine = engine  # it owns the memory that the code is in
+    function: Any = _SIGNATURE(address := engine.get_function_address("kernel"))
+    function.address, function.engine = address, engine  # the engine owns the memory that the code is in
     return function
 
 

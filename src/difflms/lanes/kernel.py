@@ -51,8 +51,8 @@ class Call:
 
 def in_turn(calls: Sequence[Call], stride: int) -> Call:
     """A call(start, stop) that gives each of `calls` the range in pieces of `stride`, without returning to Python."""
-    pairs = [(ctypes.cast(call.function, ctypes.c_void_p).value, ctypes.addressof(call.addresses)) for call in calls]
-    joined = _driver().bind({"calls": np.array([len(calls), stride, *np.ravel(pairs)], np.int64)})
+    pairs = [at for call in calls for at in (call.function.address, ctypes.addressof(call.addresses))]
+    joined = _driver().bind({"calls": np.array([len(calls), stride, *pairs], np.int64)})
     joined.keeps = calls  # type: ignore[attr-defined]
     return joined
 

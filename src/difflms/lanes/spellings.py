@@ -9,8 +9,10 @@ import numpy as np
 from difflms import lanes
 from difflms.lanes.arrays import from_constant
 
-_SAME = "absolute arctan ceil clip cos diag dot exp floor isnan log maximum minimum norm outer power rint sign sin sqrt tanh vdot where"
-_FUNCTIONS: dict[str, Callable[..., Any]] = {name: getattr(lanes, name) for name in _SAME.split()} | {
+# NumPy's solve takes any matrix, and ours only a positive-definite one.
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    name: getattr(lanes, name) for name in lanes.__all__ if name != "solve"
+} | {
     "add": operator.add,
     "subtract": operator.sub,
     "multiply": operator.mul,

@@ -45,9 +45,8 @@ def from_matrix(matrix: Any, network: Network, exchange: str) -> Array:
     if (absent := (at < 0) & (values != 0)).any():
         i, names = int(np.argmax(absent)), network.names
         hint = f" {TRANSPOSE}" if (network.find(k, l) >= 0).all() else ""
-        raise InputError(
-            f"entry [{l[i]}, {k[i]}] is {values[i]:g}, but there is no link from {names[l[i]]!r} to {names[k[i]]!r}.{hint}"
-        )
+        link = f"from {names[l[i]]!r} to {names[k[i]]!r}"
+        raise InputError(f"entry [{l[i]}, {k[i]}] is {values[i]:g}, but there is no link {link}.{hint}")
     weights = np.zeros(network.links)
     weights[at[at >= 0]] = numbers(values, "the matrix")[at >= 0]
     return _normalised(weights, network, exchange)

@@ -68,7 +68,8 @@ class Model:
         whole(len(target), "target: the number of entries", 1, MAX_SIZE)
         cov = self.regressor_cov
         cov = None if cov is None else numbers(cov, "regressor_cov", allow_complex=True)
-        is_complex = np.iscomplexobj(target) or np.iscomplexobj(cov) if self.complex is None else bool(self.complex)
+        is_complex = any(x is not None and np.iscomplexobj(x) for x in (target, cov))
+        is_complex = is_complex if self.complex is None else bool(self.complex)
         if cov is not None and cov.ndim < 2:
             cov = non_negative(cov, "regressor_cov")
         elif cov is not None:

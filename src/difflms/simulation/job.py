@@ -81,7 +81,7 @@ class Job:
         return Job, (self.scenario, self.algorithms, self.iterations, self.seed, self.record)
 
     def check(self, trials: int, threads: int | None = None) -> tuple[int, int]:
-        """The width and the threads for this many trials. Refuses a part that cannot be compiled, or too large a run."""
+        """The width and threads for this many trials. Refuses a part that cannot be traced, or too large a run."""
         trials = whole(trials, "trials", 1, MAX_TRIALS)
         threads = cores() if threads is None else whole(threads, "threads", 1, 4096)
         threads = min(threads, math.ceil(trials / self.block_trials))
