@@ -20,6 +20,9 @@ _HOMES = {
     "tuning.optimise": "design",
     "fitting.batch": "fit",
     "fitting.node": "Node",
+    "files.stored": "load",
+    "files.experiment": "load_experiment",
+    "studies.run": "run_experiment",
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names.split()}
 __all__ = list(_HOME_OF)

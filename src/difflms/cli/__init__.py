@@ -14,7 +14,9 @@ from difflms.cli.console import say
 from difflms.errors import InputError
 
 COMMANDS = [
+    "run",
     "example",
+    "report",
 ]
 
 

@@ -1,16 +1,22 @@
 """The results of one simulation, by algorithm."""
 
+import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from difflms.parts.algorithm import Algorithm
 from difflms.problem.scenario import Scenario
+from difflms.results.analysis import Analysis
 from difflms.results.simulated import Simulated
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Runs(Mapping[str, Simulated]):
-    """A mapping from each algorithm's name to its `Simulated`, with what it takes to repeat the run."""
+    """A mapping from each algorithm's name to its `Simulated`, with what it takes to repeat the run.
+
+    theory: where it has been worked out, each algorithm's `Analysis`, or the reason that it has none.
+    """
 
     scenario: Scenario
     algorithms: Mapping[str, Algorithm]
@@ -18,6 +24,7 @@ class Runs(Mapping[str, Simulated]):
     iterations: int
     trials: int
     seed: int
+    theory: Mapping[str, Analysis | str] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> Simulated:
         return self.simulated[name]
@@ -30,3 +37,32 @@ class Runs(Mapping[str, Simulated]):
 
     def __repr__(self) -> str:
         return "\n".join(f"{name}: {result!r}" for name, result in self.items())
+
+    def _repr_html_(self) -> str:
+        from difflms.report.run import notebook_html
+
+        return notebook_html(self)
+
+    def plot(self, what: str = "msd", *, theory: bool = True, small_step: bool = False) -> Any:
+        """A Matplotlib figure: the learning curves of "msd" or "emse", the "network" or its "nodes"."""
+        from difflms.report.run import plot
+
+        return plot(self, what, theory, small_step)
+
+    def save(self, path: str | os.PathLike[str], *, theory: bool = True, small_step: bool = False) -> None:
+        """Write a .nc, .mat, .csv or .html file; or, given any other path, the folder that `--out` would."""
+        from difflms.report.run import save
+
+        save(self, path, theory, small_step)
+
+    def to_xarray(self) -> Any:
+        """Every figure, labelled by algorithm, iteration, node and link, as `difflms.load` gives a stored result."""
+        from difflms.files.runs import run_dataset
+
+        return run_dataset(self)
+
+    def to_pandas(self, what: str = "summary") -> Any:
+        """A frame with a row per algorithm ("summary"), per iteration ("curves") or per node ("nodes")."""
+        from difflms.files.runs import run_frame
+
+        return run_frame(self, what)

@@ -1,0 +1,172 @@
+"""A simulation's results as labelled arrays, as tables and as JSON."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from difflms.errors import unknown
+from difflms.files.stored import Dataset, Variables, labelled, labels
+from difflms.parts.algorithm import Algorithm
+from difflms.parts.interface import Choice, Part
+from difflms.problem.checks import Array
+from difflms.results.analysis import SOURCES, Analysis
+from difflms.results.runs import Runs
+
+SCALARS = ("msd_db", "msd_stderr_db", "emse_db", "emse_stderr_db", "bias_norm", "bits", "diverged", "trend")
+PER_NODE = ("node_msd_db", "node_msd_stderr_db", "node_emse_db")
+CURVES = ("msd_curve_db", "msd_curve_stderr_db", "emse_curve_db")
+JSON_WEIGHTS_NODES = 100
+
+
+def run_json(runs: Runs) -> dict[str, Any]:
+    """What `difflms run --json` prints."""
+
+    def entry(name: str) -> dict[str, Any]:
+        simulated = {key: getattr(runs[name], key) for key in (*SCALARS, *PER_NODE, *CURVES)}
+        simulated["weights"] = runs[name].weights if runs.scenario.nodes <= JSON_WEIGHTS_NODES else None
+        theory = runs.theory.get(name)
+        return {
+            "strategy": runs[name].strategy,
+            "simulated": simulated,
+            "theory": theory.summary() if isinstance(theory, Analysis) else None,
+            "no_theory": theory if isinstance(theory, str) else None,
+        }
+
+    algorithms = {name: entry(name) for name in runs}
+    return {**_sizes(runs), "network": runs.scenario.network.summary(), "algorithms": algorithms}
+
+
+def run_summary(runs: Runs) -> dict[str, list[Any]]:
+    """The columns that have one entry per algorithm."""
+    columns = {"algorithm": list(runs)}
+    columns |= {key: [getattr(result, key) for result in runs.values()] for key in ("strategy", *SCALARS)}
+    if runs.theory:
+        theories = [runs.theory[name] for name in runs]
+        columns |= {
+            "theory": [_theory_kind(theory) for theory in theories],
+            "theory_msd_db": _stacked(_of_theory(runs, "msd_db")).tolist(),
+            "theory_emse_db": _stacked(_of_theory(runs, "emse_db")).tolist(),
+            "theory_approximates": [rule or "" for rule in _of_theory(runs, "approximates")],
+            "theory_note": [theory if isinstance(theory, str) else theory.note or "" for theory in theories],
+        }
+    return columns
+
+
+def run_dataset(runs: Runs, experiment: str = "") -> Dataset:
+    """Everything. `experiment` is the text of the file that was run, if one was."""
+    scenario = runs.scenario
+    variables: Variables = {
+        key: ("algorithm", labels(values) if isinstance(values[0], str) else np.array(values))
+        for key, values in run_summary(runs).items()
+    }
+    variables |= {
+        "iteration": ("iteration", np.arange(1, runs.iterations + 1, dtype=np.int32)),
+        "method": ("algorithm", labels([_method(algorithm) for algorithm in runs.algorithms.values()])),
+        "target": ("entry", scenario.model.target),
+    }
+    if scenario.model.noise_var is not None:
+        variables["noise_var"] = ("node", scenario.noise_var)
+    for name, (dimensions, arrays) in _per_algorithm(runs).items():
+        if any(array is not None for array in arrays):
+            variables[name] = (("algorithm", *dimensions), _stacked(arrays))
+    if "theory_budget" in variables:
+        variables["source"] = ("source", labels(list(SOURCES)))
+    return labelled("run", scenario.network, variables, **_sizes(runs), experiment=experiment)
+
+
+def _per_algorithm(runs: Runs) -> Variables:
+    """Each variable's dimensions, and its array for each algorithm, or None where one has none."""
+    results, N = list(runs.values()), runs.scenario.nodes
+    found: Variables = {"step": (["node"], [np.full(N, each.step) for each in runs.algorithms.values()])}
+    for keys, dimensions in (
+        (PER_NODE, ["node"]),
+        (CURVES, ["iteration"]),
+        (("mean_error", "mean_error_stderr"), ["node", "entry"]),
+    ):
+        found |= {key: (dimensions, [getattr(result, key) for result in results]) for key in keys}
+    found |= {key: (["link"], [result.link_weights.get(key) for result in results]) for key in ("a1", "c", "a2")}
+    found |= {f"theory_{key}": (["node"], _of_theory(runs, key)) for key in ("node_msd_db", "node_emse_db")}
+    found |= {f"theory_{key}": (["iteration"], _of_theory(runs, key)) for key in ("msd_curve_db", "emse_curve_db")}
+    budgets = [budget and [budget.get(key, 0.0) for key in SOURCES] for budget in _of_theory(runs, "budget")]
+    found["theory_budget"] = (["source"], budgets)
+    for i, result in enumerate(results):
+        for key, state in result.history.items():
+            dimensions = ["iteration", "node" if state.shape[1] == N else "link", "entry", "column"][: state.ndim]
+            name = f"history_{key}"
+            if name in found and found[name][0] != dimensions:
+                name = "_".join([name, *dimensions[1:]])
+            found.setdefault(name, (dimensions, [None] * len(results)))[1][i] = state
+    return found
+
+
+def run_columns(result: Dataset, along: str) -> dict[str, Array]:
+    """A table with a row per "iteration" or per "node". Its columns are headed FIGURE:ALGORITHM."""
+    columns = {along: result[along].values}
+    if along == "node" and "noise_var" in result:
+        columns["noise_var"] = result["noise_var"].values
+    for key, variable in result.data_vars.items():
+        if variable.dims == ("algorithm", along):
+            heading = key.replace("curve_", "").replace("node_", "")
+            rows = zip(result["algorithm"].values, variable.values, strict=True)
+            columns |= {f"{heading}:{name}": values for name, values in rows if not _absent(key, values)}
+    return columns
+
+
+def run_frame(runs: Runs, what: str) -> Any:
+    import pandas
+
+    rows = {"summary": "algorithm", "curves": "iteration", "nodes": "node"}
+    if what not in rows:
+        raise unknown("table", what, rows)
+    columns = run_summary(runs) if what == "summary" else run_columns(run_dataset(runs), rows[what])
+    return pandas.DataFrame(columns).set_index(rows[what])
+
+
+def _sizes(runs: Runs) -> dict[str, int]:
+    return {"seed": runs.seed, "iterations": runs.iterations, "trials": runs.trials}
+
+
+def _absent(key: str, values: Array) -> bool:
+    return key.startswith("theory") and bool(np.isnan(values).all())
+
+
+def _of_theory(runs: Runs, key: str) -> list[Any]:
+    theories = (runs.theory.get(name) for name in runs)
+    return [getattr(theory, key) if isinstance(theory, Analysis) else None for theory in theories]
+
+
+def _theory_kind(theory: Analysis | str) -> str:
+    if isinstance(theory, str):
+        return "none"
+    return "unstable" if not theory.stable else "small-step" if theory.small_step else "exact"
+
+
+def _stacked(arrays: Iterable[Any]) -> Array:
+    """One row per algorithm, with NaN in place of None."""
+    return np.array(np.broadcast_arrays(*(np.nan if array is None else array for array in arrays)))
+
+
+def _method(algorithm: Algorithm) -> str:
+    """An algorithm in a line, such as "atc; step 0.01; a2 adaptive (smoothing 0.2); adaptation lms"."""
+    parts = {key: getattr(algorithm, key) for key in ("a1", "c", "a2", "adaptation")}
+    named = [f"{key} {_part(part)}" for key, part in parts.items() if part is not None]
+    return "; ".join([algorithm.strategy, f"step {_option(algorithm.step)}", *named])
+
+
+def _part(part: Any) -> str:
+    options: dict[str, Any] = {}
+    if isinstance(part, Choice):
+        part, options = part.part, dict(part.options)
+    elif isinstance(part, Mapping) and ("rule" in part or "law" in part):
+        options = dict(part)
+        part = options.pop("rule" if "rule" in part else "law")
+    name = (
+        part if isinstance(part, str) else part.name if isinstance(part, Part) else getattr(part, "__name__", "given")
+    )
+    listed = ", ".join(f"{key} {_option(value)}" for key, value in options.items())
+    return f"{name} ({listed})" if options else name
+
+
+def _option(value: Any) -> str:
+    return "per node" if isinstance(value, list | tuple | np.ndarray) else str(value)

@@ -1,0 +1,120 @@
+"""Drawings of a network, with a value on each node and a weight on each link."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.collections import PolyCollection
+from matplotlib.figure import Figure
+
+from difflms.problem.checks import Array
+from difflms.problem.network import Network
+from difflms.report.figures import PAGE_WIDTH, plain
+
+MOST_NAMED = 50
+MOST_LAID_OUT = 400
+MOST_LINKS_DRAWN = 20_000
+MOST_PANELS = 12
+MOST_VECTOR_MARKS = 1000
+CAPTION = (
+    "A wedge points from a sender to a receiver, and its width is the weight that the receiver gives to that sender."
+)
+
+
+def can_draw(network: Network) -> bool:
+    """A large network can be drawn only if it comes with positions."""
+    return network.nodes <= MOST_LAID_OUT or _has_positions(network)
+
+
+def draw_maps(
+    figure: Figure, network: Network, weights: Mapping[str, Array], values: Array | None, label: str
+) -> Figure:
+    """A panel for each titled set of per-link `weights`, with nodes coloured by `values`, which `label` names."""
+    points = layout(network)
+    if not weights or network.links > MOST_LINKS_DRAWN:
+        weights = {"": np.full(network.links, 0.1)}
+    titles = list(weights)[:MOST_PANELS]
+    columns = min(len(titles), 2 if len(titles) <= 4 else 3)
+    rows, side = math.ceil(len(titles) / columns), min(4.6, (PAGE_WIDTH - 0.3) / columns)
+    figure.set_size_inches(side * columns + 0.3, rows * (side * max(0.4, np.ptp(points[:, 1])) + 0.3) + 0.7)
+    axes = figure.subplots(rows, columns, squeeze=False).ravel()
+    for ax in axes:
+        ax.set_axis_off()
+    for ax, title in zip(axes, titles, strict=False):
+        ax.set(title=plain(title, int(side * 13)), aspect="equal")
+        ax.update_datalim([points.min(axis=0) - 0.03, points.max(axis=0) + 0.03])
+        if network.links <= MOST_LINKS_DRAWN:
+            _draw_links(ax, network, points, weights[title])
+        dots = _draw_nodes(ax, network, points, values, side)
+    if values is not None:
+        figure.colorbar(dots, ax=axes, label=label, location="bottom", shrink=0.5, aspect=35, pad=0.01, fraction=0.05)
+    if len(weights) > len(titles):
+        figure.suptitle(f"The first {len(titles)} of {len(weights)}")
+    return figure
+
+
+def layout(network: Network) -> Array:
+    """Where to draw each node, within the unit square. Nodes of unknown position stand in a row below the rest."""
+    if not _has_positions(network):
+        import networkx
+
+        graph = networkx.Graph(zip(network.sender.tolist(), network.receiver.tolist(), strict=True))
+        spread = networkx.kamada_kawai_layout if network.components == 1 and network.nodes <= 100 else _springs
+        placed = spread(graph)
+        return _fitted(np.array([placed[k] for k in range(network.nodes)]))
+    points = np.array(network.positions)
+    known = np.isfinite(points).all(axis=1)
+    if network.geographic:
+        points[:, 0] *= np.cos(np.radians(points[known, 1].mean()))
+    points[known] = _fitted(points[known])
+    row = np.linspace(0, 1, (~known).sum() + 2)[1:-1]
+    points[~known] = np.c_[row, np.full(len(row), -0.1)]
+    return _fitted(points)
+
+
+def _springs(graph: Any) -> Any:
+    import networkx
+
+    return networkx.spring_layout(graph, seed=0)
+
+
+def _has_positions(network: Network) -> bool:
+    return network.positions is not None and np.isfinite(network.positions).all(axis=1).mean() > 0.5
+
+
+def _fitted(points: Array) -> Array:
+    return (points - points.min(axis=0)) / (np.ptp(points, axis=0).max() or 1)
+
+
+def _draw_links(ax: Any, network: Network, points: Array, weights: Array) -> None:
+    """Each link is a wedge on its own side of the edge, so that both directions show."""
+    between = network.sender != network.receiver
+    start, end = points[network.sender[between]], points[network.receiver[between]]
+    across = (end - start)[:, ::-1] * (1, -1)
+    across /= np.maximum(np.hypot(*across.T), 1e-12)[:, None]
+    width = np.nan_to_num(weights[between], posinf=0, neginf=0)[:, None] * min(0.07, 0.3 / math.sqrt(network.nodes))
+    wedges = np.stack([start, start + across * width, end], axis=1)
+    many = len(wedges) > MOST_VECTOR_MARKS
+    ax.add_collection(PolyCollection(list(wedges), facecolor="#3b4a5a", edgecolor="#8d99a6", lw=0.25, rasterized=many))
+
+
+def _draw_nodes(ax: Any, network: Network, points: Array, values: Array | None, side: float) -> Any:
+    named, many = network.nodes <= MOST_NAMED, network.nodes > MOST_VECTOR_MARKS
+    fill = {"color": "#f4c27a"} if values is None else {"c": values, "cmap": "YlOrRd", "plotnonfinite": True}
+    area = min(14 * side, 400 * side**2 / network.nodes + 0.3)
+    dots = ax.scatter(*points.T, s=area, edgecolor="0.25", lw=0 if many else 0.4, zorder=3, rasterized=many, **fill)
+    for name, point in zip(network.names if named else (), points, strict=False):
+        side_of_dot = (
+            "center" if len(str(name)) < 4 else "left" if point[0] < 0.2 else "right" if point[0] > 0.8 else "center"
+        )
+        ax.annotate(
+            plain(name, 16),
+            point,
+            xytext=(0, math.sqrt(area) / 2 + 1.5),
+            textcoords="offset points",
+            ha=side_of_dot,
+            size=4 + side * 0.7,
+            in_layout=False,
+        )
+    return dots
