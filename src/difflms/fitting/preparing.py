@@ -1,0 +1,76 @@
+"""Builds the task of a fit, from arrays or from records."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from difflms.errors import InputError
+from difflms.fitting.arrays import samples
+from difflms.fitting.features import Features
+from difflms.fitting.task import DEFAULT, DEFAULT_LAGS, Task
+from difflms.parts.algorithm import Algorithm
+from difflms.problem.links import Links
+from difflms.problem.model import Model
+from difflms.problem.network import Network
+from difflms.problem.scenario import Scenario
+from difflms.results.records import Records
+
+Algorithms = Algorithm | Mapping[str, Algorithm] | None
+PERFECT = Links()
+
+
+def array_task(network: Network, u: Any, d: Any, algorithms: Algorithms = None, seed: int = 0, **known: Any) -> Task:
+    """For u and d as they are. `known` may hold `links`, `noise_var` and `regressor_cov`."""
+    u, d = samples(u, d, network.nodes)
+    features = Features.as_they_are(u.shape[2])
+    scenario = _scenario(network, features.size, d.dtype.kind == "c", **known)
+    return Task(scenario, _named(algorithms), features, np.arange(len(d)), d, u, seed)
+
+
+def records_task(
+    network: Network,
+    records: Records,
+    algorithms: Algorithms = None,
+    seed: int = 0,
+    *,
+    lags: int | None = None,
+    intercept: bool = True,
+    scale: bool = True,
+    **known: Any,
+) -> Task:
+    """For records whose columns are the network's nodes, in order. Without inputs, `lags` is 3 by default."""
+    lags = DEFAULT_LAGS * (not records.input_names) if lags is None else lags
+    features = Features(lags, records.input_names, bool(intercept), bool(scale))
+    inputs, target = samples(records.inputs, records.target, network.nodes, ("inputs", "target"))
+    if target.dtype.kind == "c":
+        raise InputError("lags and scaling are for real readings; give complex data as the arrays u and d")
+    if len(target) <= features.lags + 1:
+        advice = "; use fewer lags" * bool(features.lags)
+        raise InputError(f"the records have {len(target)} times, and this model needs {features.lags + 2}{advice}")
+    scenario = _scenario(network, features.size, False, **known)
+    return Task(scenario, _named(algorithms), features, records.times, target, inputs, seed, records.notes)
+
+
+def _scenario(
+    network: Network,
+    size: int,
+    is_complex: bool,
+    links: Links | None = None,
+    noise_var: Any = None,
+    regressor_cov: Any = None,
+) -> Scenario:
+    model = Model(np.zeros(size), regressor_cov, noise_var, complex=is_complex)
+    return Scenario(network, model, PERFECT if links is None else links)
+
+
+def _named(algorithms: Algorithms) -> Mapping[str, Algorithm]:
+    if algorithms is None:
+        return {"default": DEFAULT}
+    if isinstance(algorithms, Algorithm):
+        return {algorithms.strategy: algorithms}
+    if not isinstance(algorithms, Mapping) or not algorithms:
+        raise InputError(
+            f"algorithm: expected one such as difflms.ATC(0.01), or several by name; got {algorithms!r:.60}"
+        )
+    return dict(algorithms)

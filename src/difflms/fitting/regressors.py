@@ -1,0 +1,160 @@
+"""The kernel that makes lags, centres and scales, from what a node has seen so far."""
+
+from functools import cache
+from typing import Any
+
+from difflms.lanes import absolute, isnan, maximum, sqrt, where
+from difflms.lanes.control import Index, loop, span
+from difflms.lanes.kernel import Kernel
+from difflms.lanes.memory import Buffer, Local, Place, integer, table
+from difflms.lanes.values import Lanes
+
+# Means are over all the past, until it is this many samples long; then they forget.
+MEMORY = 1000
+# An input that is missing this many times running no longer holds up learning from the others.
+PATIENCE = 20
+# A sensor counts as stuck once its run of equal values would be this unlikely by chance.
+STUCK = 1e-3
+# A difference this small beside its terms is rounding error, which would differ from one unit to another.
+ROUNDING = 1e-13
+
+
+@cache
+def regressor_kernel(lags: int, inputs: int, intercept: bool, scale: bool) -> Kernel:
+    """kernel(start, stop) is the `fill` of a `Sampler`."""
+
+    def body(start: Lanes, stop: Lanes) -> None:
+        nodes, shift = integer("nodes"), start % integer("chunk") - start
+        for t in loop(start, stop):
+            for k in loop(0, nodes):
+                kind = _Scaled if scale else _Raw
+                kind(lags, inputs, intercept, k, t * nodes + k, (t + shift) * nodes + k).run()
+
+    return Kernel(body, 1)
+
+
+class _Raw:
+    """One reading of node k, from cell `at` of the table to the sample in `row`, as it is."""
+
+    def __init__(self, lags: int, inputs: int, intercept: bool, k: Index, at: Index, row: Index) -> None:
+        self.lags, self.inputs, self.intercept, self.k, self.at, self.row = lags, inputs, intercept, k, at, row
+        self.y = table("target")[at].get()
+
+    def run(self) -> None:
+        size = self.lags + self.inputs + self.intercept
+        u = table("u", (size,))[self.row]
+        for j in span(0, self.lags):
+            u.put((j,), where(self.state("seen").get() > j, self.past(j).get(), float("nan")))
+        for i in span(0, self.inputs):
+            u.put((self.lags + i,), self.input(i))
+        if self.intercept:
+            u.put((size - 1,), 1.0)
+        self.emit(self.y, 0.0, 1.0)
+        self.push(0, self.y)
+        self.state("seen").add(1.0)
+
+    def state(self, name: str, initial: float = 0.0) -> Place:
+        return Buffer(name, "nodes", initial=initial)[self.k]
+
+    def past(self, j: Index) -> Place:
+        return Buffer("past", "lags")[self.k * self.lags + j]
+
+    def input(self, i: Index) -> Any:
+        return table("inputs")[self.at * self.inputs + i].get()
+
+    def push(self, first: int, value: Any) -> None:
+        """Put `value` in place `first` of the past, and move the later ones along."""
+        for back in span(1, self.lags - first):
+            self.past(self.lags - back).set(self.past(self.lags - back - 1).get())
+        if first < self.lags:
+            self.past(first).set(value)
+
+    def emit(self, d: Any, base: Any, unit: Any) -> None:
+        for name, value in (("d", d), ("base", base), ("unit", unit)):
+            table(name)[self.row].set(value)
+
+
+class _Scaled(_Raw):
+    """u is the last value, the P − 1 changes before it and the inputs; d is the change from the last value.
+
+    What is unknown counts as its mean, so there is always a prediction, but only whole samples are learnt from.
+    """
+
+    def run(self) -> None:
+        size, y = self.lags + self.inputs, self.y
+        self.u = table("u", (size,))[self.row]
+        last, started = self.state("last").get(), self.state("count").get() > 0
+        live = ~isnan(y) & (self.state("chance", 1.0).get() > STUCK)
+        whole = live & (self.state("run").get() >= self.lags)
+        spread = self.state("power").get()
+        unit = where(spread > 0, sqrt(spread), 1.0)
+        base = where(started, last, float("nan")) if self.lags else 0.0
+        for j in span(0, self.lags):
+            self.u.put((j,), self.past(j).get())
+        if self.inputs:
+            base, whole = self._with_inputs(base, whole)
+        else:
+            self.u.put((0,), _less(last, self.state("level").get()))
+        self.u.set(self.u.get() * (inverse := 1 / unit))
+        self.emit(where(whole & (spread > 0), (y - base) * inverse, float("nan")), base, unit)
+        self._remember(last, started, live)
+
+    def _column(self, name: str, j: Index) -> Place:
+        return Buffer(name, "columns")[self.k * (self.lags + self.inputs + 1) + j]
+
+    def _with_inputs(self, base: Any, whole: Any) -> tuple[Any, Any]:
+        """Centres every column on its mean over the same samples, so that an exact relation stays exact."""
+        lacking, size = Local(value=0.0), self.lags + self.inputs
+        for i in span(0, self.inputs):
+            x, j = self.input(i), self.lags + i
+            waiting = self._column("waiting", j)
+            waiting.set(where(isnan(x), waiting.get() - ~isnan(self.y), PATIENCE))
+            lacking.add(isnan(x) & (waiting.get() > 0))
+            self.u.put((j,), x)
+        whole = whole & (lacking.get() == 0)
+        for j in span(0, size):
+            value = self.u.at(j)
+            mean, known = self._mean(j, value, whole & ~isnan(value))
+            self.u.put((j,), where(known & ~isnan(value), _less(value, mean), 0.0))
+        mean, known = self._mean(size, self.y - base, whole)
+        if self.intercept and not self.lags:
+            mean = where(known, mean, where(self.state("count").get() > 0, self.state("level").get(), float("nan")))
+        return base + mean, whole & known
+
+    def _mean(self, j: Index, value: Any, taken: Any) -> tuple[Any, Any]:
+        """A column's mean before `value` and whether it has one; `value` is then taken in."""
+        if not self.intercept:
+            return 0.0, True
+        mean, count = self._column("mean", j), self._column("counted", j)
+        before = mean.get(), count.get() > 0
+        count.add(taken)
+        mean.add(where(taken, _rate(count.get()) * (value - mean.get()), 0.0))
+        return before
+
+    def _remember(self, last: Any, started: Any, live: Any) -> None:
+        y, present, run = self.y, ~isnan(self.y), self.state("run")
+        self.push(1, where(present & (run.get() > 0), y - last, 0.0))
+        self.state("last").set(newest := where(present, y, last))
+        if self.lags:
+            self.past(0).set(newest)
+        run.set(where(present, run.get() + 1, 0.0))
+        count, level, power = self.state("count"), self.state("level"), self.state("power")
+        repeated = started & (y == last)
+        taken = live | (present & ~repeated)
+        count.add(taken)
+        rate, away = _rate(count.get()), y - level.get()
+        if self.intercept:
+            level.add(where(taken, rate * away, 0.0))
+        power.add(where(taken, rate * (away * (y - level.get()) - power.get()), 0.0))
+        repeats, chance = self.state("repeats"), self.state("chance", 1.0)
+        chance.set(where(repeated, chance.get() * maximum(repeats.get(), 0.25), where(present, 1.0, chance.get())))
+        chance.set(maximum(chance.get(), STUCK))
+        repeats.add(where(taken, rate * (repeated - repeats.get()), 0.0))
+
+
+def _rate(count: Any) -> Any:
+    return maximum(1 / maximum(count, 1.0), 1 / MEMORY)
+
+
+def _less(value: Any, mean: Any) -> Any:
+    return where(absolute(value - mean) > ROUNDING * absolute(value), value - mean, 0.0)

@@ -1,0 +1,74 @@
+"""One algorithm's pass over recorded data: the simulator's kernel, one lane wide."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from difflms.engine.network import Observer, each_weight, network_kernel
+from difflms.engine.recipe import prepare
+from difflms.fitting.features import Sampler
+from difflms.fitting.task import Outcome, Task
+from difflms.lanes.control import when
+from difflms.lanes.kernel import Layout, Memory, in_turn
+from difflms.lanes.memory import Buffer, integer, table
+from difflms.lanes.values import Lanes
+from difflms.parts.setup import Setup
+from difflms.problem.limits import require_memory
+
+# A chunk of samples stays in cache between being made and being used.
+CHUNK_BYTES = 2**16
+# Numbers touched between returns to Python, which keep Ctrl-C prompt.
+STRIDE_WORK = 5e7
+# Adaptive weights are averaged over every so many iterations. A prime does not fall in step with days or weeks.
+WEIGHT_INTERVAL = 11
+
+
+class Predictions(Observer):
+    """Stores each prediction; if `options` is true, after turning it back into the target's units."""
+
+    def begin(self, i: Lanes, row: Lanes) -> None:
+        self.offset = i * integer("nodes")
+
+    def predicted(self, k: Lanes, at: Lanes, prediction: Any) -> None:
+        if self.options:
+            prediction = table("base")[at].get() + table("unit")[at].get() * prediction
+        table("predictions", (), self.state.recipe.complex)[self.offset + k].set(prediction)
+
+    def end(self, i: Lanes) -> None:
+        for exchange in self.state.recipe.exchanges[-1:]:
+            if exchange.rule:
+                with when(i % WEIGHT_INTERVAL == (integer("iterations") - 1) % WEIGHT_INTERVAL):
+                    each_weight(exchange.name, lambda link, weight: Buffer("weights", "links")[link].add(weight))
+
+
+class Pass:
+    """Everything is checked and compiled here. Going through `steps` then does the work, and gives the `outcome`."""
+
+    def __init__(self, task: Task, setup: Setup) -> None:
+        (self._times, nodes), features = task.target.shape, task.features
+        recipe, numbers = prepare(setup, task.scenario, gaps=True)
+        kernel = network_kernel(recipe, 1, Predictions, not features.plain)
+        layout = Layout([kernel], numbers.counts())
+        require_memory(layout.bytes + task.target.nbytes, "this fit", "use fewer nodes, lags or inputs")
+        stride = max(1, int(STRIDE_WORK / (layout.bytes / 8 * len(numbers.sender) / nodes * (1 + features.size / 16))))
+        chunk = max(1, min(stride, CHUNK_BYTES // (8 * nodes * (features.size + 3))))
+        self._stride = stride - stride % chunk
+        sampler = None if features.plain else Sampler(features, task.target, task.inputs, chunk)
+        sizes = {"seed": task.seed, "trials": 0, "iterations": self._times, "chunk": chunk if sampler else self._times}
+        self._memory = Memory(layout, numbers.tables() | {name: np.array([n]) for name, n in sizes.items()})
+        self._predictions = np.empty_like(task.target)
+        samples = sampler.samples if sampler else {"u": task.inputs, "d": task.target}
+        run = self._memory.bind(kernel, {"predictions": self._predictions, **samples})
+        self._advance = in_turn([sampler.fill, run], chunk) if sampler else run
+
+    def steps(self) -> Iterator[float]:
+        """Yields the fraction done."""
+        for start in range(0, self._times, self._stride):
+            self._advance(start, stop := min(start + self._stride, self._times))
+            yield stop / self._times
+
+    def outcome(self) -> Outcome:
+        weights = self._memory.arrays.get("weights")
+        mean = None if weights is None else weights / ((self._times - 1) // WEIGHT_INTERVAL + 1)
+        return Outcome(self._predictions, self._memory.values("w").copy(), mean)

@@ -1,0 +1,49 @@
+"""Scores predictions against what was then measured."""
+
+from functools import cache
+
+import numpy as np
+
+from difflms.lanes import abs2, isnan, where
+from difflms.lanes.control import loop
+from difflms.lanes.kernel import Kernel
+from difflms.lanes.memory import Local, integer, table
+from difflms.lanes.values import Lanes
+from difflms.problem.checks import Array
+from difflms.results.fitted import Score
+
+# A node has diverged if its errors have this many times the power of the readings themselves.
+DIVERGED = 1e6
+
+
+def score(target: Array, predictions: Array, estimates: Array | None = None) -> Score:
+    """Over the cells where both are known. A filter that has gone to NaN shows in its last `estimates`."""
+    times, nodes = target.shape
+    by_node, curve = np.zeros((3, nodes)), np.empty(times)
+    arrays = {"target": target, "predictions": predictions, "by node": by_node, "curve": curve}
+    _kernel(target.dtype.kind == "c").bind(arrays | {"nodes": np.array([nodes])})(0, times)
+    errors, counts, power = by_node
+    diverged = ~(errors / DIVERGED <= power + power.sum() / nodes)
+    if estimates is not None:
+        diverged |= ~np.isfinite(estimates).all(axis=1)
+    errors[diverged] = np.nan
+    with np.errstate(invalid="ignore"):
+        return Score(float(errors.sum() / counts.sum()), errors / counts, counts.astype(int), curve, diverged)
+
+
+@cache
+def _kernel(is_complex: bool) -> Kernel:
+    def body(start: Lanes, stop: Lanes) -> None:
+        nodes, sums = integer("nodes"), table("by node")
+        for t in loop(start, stop):
+            total, count = Local(value=0.0), Local(value=0.0)
+            for k in loop(0, nodes):
+                y, guess = (table(name, (), is_complex)[t * nodes + k].get() for name in ("target", "predictions"))
+                known = ~isnan(error := abs2(y - guess))
+                for row, value in enumerate((error, 1.0, abs2(y))):
+                    sums[row * nodes + k].add(where(known, value, 0.0))
+                total.add(where(known, error, 0.0))
+                count.add(known)
+            table("curve")[t].set(total.get() / count.get())
+
+    return Kernel(body, 1)

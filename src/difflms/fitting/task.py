@@ -1,0 +1,71 @@
+"""All that a fit needs, checked: the same for `fit` in one process and for a launch of one process per node."""
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from difflms.errors import InputError
+from difflms.fitting.features import Features
+from difflms.parts.algorithm import ATC, Algorithm
+from difflms.parts.setup import Setup, blaming, resolve
+from difflms.problem.checks import Array, whole
+from difflms.problem.limits import MAX_SEED
+from difflms.problem.scenario import Scenario
+
+# The default algorithm, as an experiment file spells it.
+DEFAULT_ENTRY: dict[str, Any] = {"step": 0.001, "weights": "uniform", "adaptation": "rls"}
+DEFAULT = ATC(**DEFAULT_ENTRY)
+DEFAULT_LAGS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """`target[T, N]` and `inputs[T, N, K]` are the readings at `times`, in the network's order, NaN where missing.
+
+    Node k runs `Node(scenario, name, algorithm, seed=seed)` on the samples that `Stream(features)` makes of
+    `target[t, k]` and `inputs[t, k]`. Arrays that are used as they are have plain features: they are d and u.
+    `notes` are sentences that the user should see.
+    """
+
+    scenario: Scenario
+    algorithms: Mapping[str, Algorithm]
+    features: Features
+    times: Array
+    target: Array
+    inputs: Array
+    seed: int = 0
+    notes: tuple[str, ...] = ()
+    setups: Mapping[str, Setup] = field(init=False, repr=False)
+    _sums: tuple[Any, ...] = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        vars(self).update(seed=whole(self.seed, "seed", 0, MAX_SEED), setups={}, _sums=self._checksums())
+        for name, algorithm in self.algorithms.items():
+            with self.blaming(name):
+                vars(self)["setups"][name] = resolve(algorithm, self.scenario)
+
+    def blaming(self, name: str) -> AbstractContextManager[None]:
+        return blaming(f"algorithm {name!r}")
+
+    def require_unchanged(self) -> None:
+        """The arrays may be the caller's own, since a copy would cost as much as the fit."""
+        if self._checksums() != self._sums:
+            raise InputError("u or d has changed since the fit; ask for its baselines first, or fit a copy")
+
+    def _checksums(self) -> tuple[Any, ...]:
+        return tuple(values.view(np.uint64).sum() for values in (self.target, self.inputs))
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """What one algorithm did: `predictions[T, N]` in the target's units, and the nodes' last `estimates[N, M]`.
+
+    `weights` is the mean weight per link, where an adaptive rule's is known.
+    """
+
+    predictions: Array
+    estimates: Array
+    weights: Array | None = None

@@ -1,0 +1,165 @@
+"""The result of fitting recorded data."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from difflms.problem.checks import Array
+from difflms.problem.network import Name, Network
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Score:
+    """One-step errors in the target's units. Whatever involves a node that `diverged` is NaN, as is an empty mean.
+
+    node_mse, counts, diverged: (N,). curve: (T,), the mean over nodes. mse: the mean over all scored samples.
+    """
+
+    mse: float
+    node_mse: Array
+    counts: Array
+    curve: Array
+    diverged: Array
+
+    def summary(self) -> dict[str, Any]:
+        return {"mse": self.mse, "node_mse": self.node_mse, "diverged": int(self.diverged.sum())}
+
+    def __repr__(self) -> str:
+        return f"Score(mse={self.mse:.6g})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fitted(Score):
+    """One algorithm's result.
+
+    predictions: (T, N), each made before its sample was seen. estimates: (N, M), the coefficients at the end.
+    weights: per link, those of the last exchange, averaged over time if adaptive; None where there are none.
+    """
+
+    predictions: Array
+    estimates: Array
+    weights: Array | None
+
+
+class Suspect(NamedTuple):
+    """A sensor that was "noisy" or "frozen" from the time `start` to `end`, both included."""
+
+    node: Name
+    reason: str
+    start: Any
+    end: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    """What the algorithms are judged against. `alone` and `intercepts` are by algorithm."""
+
+    last_value: Score
+    alone: Mapping[str, Score]
+    pooled: Score
+    pooled_estimate: Array
+    suspects: tuple[Suspect, ...]
+    intercepts: Mapping[str, Array]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Mapping[str, Fitted]):
+    """A mapping from each algorithm's name to its `Fitted`. The first one's figures are also attributes of the fit.
+
+    `terms` names the columns of `estimates`. Baselines and suspects of arrays are worked out when first asked for.
+    """
+
+    network: Network
+    times: Array
+    terms: tuple[str, ...]
+    fitted: Mapping[str, Fitted]
+    assess: Callable[[], Assessment] = field(repr=False)
+    notes: tuple[str, ...] = ()
+
+    def __getitem__(self, name: str) -> Fitted:
+        return self.fitted[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.fitted)
+
+    def __len__(self) -> int:
+        return len(self.fitted)
+
+    @property
+    def first(self) -> str:
+        return next(iter(self.fitted))
+
+    @property
+    def estimates(self) -> Array:
+        return self[self.first].estimates
+
+    @property
+    def predictions(self) -> Array:
+        return self[self.first].predictions
+
+    @property
+    def mse(self) -> float:
+        return self[self.first].mse
+
+    @property
+    def node_mse(self) -> Array:
+        return self[self.first].node_mse
+
+    @property
+    def diverged(self) -> Array:
+        return self[self.first].diverged
+
+    @cached_property
+    def assessment(self) -> Assessment:
+        return self.assess()
+
+    @property
+    def intercepts(self) -> Array:
+        """Each node's constant term; zero where the model has none, or has it among the `terms`."""
+        return self.assessment.intercepts[self.first]
+
+    @property
+    def baselines(self) -> dict[str, Score]:
+        """The last value, the first algorithm's filter with no cooperation, and pooled least squares in hindsight."""
+        found = self.assessment
+        return {"last_value": found.last_value, "alone": found.alone[self.first], "pooled": found.pooled}
+
+    @property
+    def suspects(self) -> tuple[Suspect, ...]:
+        return self.assessment.suspects
+
+    def gain(self, name: str | None = None) -> float:
+        """The share of its error without cooperation that an algorithm saves."""
+        name = self.first if name is None else name
+        alone = self.assessment.alone[name].mse
+        return 1 - self[name].mse / alone if alone else math.nan
+
+    def summary(self) -> dict[str, Any]:
+        """What `difflms fit --json` prints."""
+        found = self.assessment
+        baselines = {name: score.summary() for name, score in self.baselines.items()}
+        baselines["pooled"]["estimate"] = found.pooled_estimate
+        algorithms = {
+            name: {"estimates": each.estimates, "intercepts": found.intercepts[name], **each.summary()}
+            | {"alone_mse": found.alone[name].mse, "gain": self.gain(name)}
+            for name, each in self.items()
+        }
+        suspects = [s._asdict() | {"start": plain_time(s.start), "end": plain_time(s.end)} for s in self.suspects]
+        return {
+            "network": self.network.summary(),
+            "terms": self.terms,
+            "samples": found.last_value.counts,
+            "algorithms": algorithms,
+            "baselines": baselines,
+            "suspects": suspects,
+            "notes": self.notes,
+        }
+
+
+def plain_time(time: Any) -> Any:
+    """A time as ISO 8601 text, or the number that it is."""
+    return time.astype("M8[us]").item().isoformat() if isinstance(time, np.datetime64) else np.asarray(time).item()
