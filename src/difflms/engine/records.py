@@ -1,6 +1,5 @@
 """What a part is handed (`node`, `sample`, `link`), and how it is called."""
 
-import inspect
 import traceback
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -15,6 +14,7 @@ from difflms.lanes.arrays import from_constant, is_complex, shape_of
 from difflms.lanes.control import Index
 from difflms.lanes.memory import Form, Place, table
 from difflms.lanes.values import lift
+from difflms.parts.interface import parameters
 
 _LIBRARIES = tuple(str(Path(file).parent) for file in (Path(__file__).parent, np.__file__))
 
@@ -79,7 +79,7 @@ def call(use: Use, function: Callable[..., Any], k: Index, *records: Record, ret
     """Record one of a part's functions at node k. Whatever goes wrong becomes one error that names the line."""
     options = {name: table(f"{use.owner}.{name}")[k].get() for name in use.numbers} | dict(use.switches)
     try:
-        named = inspect.signature(function).parameters
+        named = parameters(function)
         result = function(*records, **{name: value for name, value in options.items() if name in named})
         return conforming(result, returns, f"what {function.__name__} returns") if returns else None
     except Exception as error:

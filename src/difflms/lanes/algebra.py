@@ -27,7 +27,8 @@ def _fold(x: Any, join: Callable[[Any, Any], Any], add: Callable[[Any, Any], Any
 
     take = add or join
     if is_short(x.shape):
-        return reduce(take, map(at, range(1, n)), start(0))
+        chains = 1 + n // 5
+        return reduce(join, (reduce(take, map(at, range(j + chains, n, chains)), start(j)) for j in range(chains)))
     partials, whole = [copy_of(start(m)) for m in range(PARTIALS)], n - n % PARTIALS
     for m in loop(PARTIALS, whole, PARTIALS):
         for j, partial in enumerate(partials):

@@ -34,7 +34,7 @@ def absolute(x: Any) -> Any:
 def sign(x: Any) -> Any:
     """x / |x|, and 0 at 0."""
     size = absolute(x)
-    return select(size == 0, 0.0, x / size if isinstance(lift(x), Complex) else intrinsic("copysign", size * 0 + 1, x))
+    return select(size > 0, x * (1 / size) if isinstance(lift(x), Complex) else intrinsic("copysign", 1.0, x), size)
 
 
 @entrywise

@@ -3,7 +3,6 @@
 import ctypes
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -43,10 +42,16 @@ class Call:
             fits = array.dtype == DTYPES[slot.element] or (slot.complex and array.dtype == np.complex128)
             if not fits or not array.flags.c_contiguous:
                 raise RuntimeError(f"{name} must be a contiguous array of {slot.element}")
-        self.addresses = (ctypes.c_void_p * len(self.arrays))(*(array.ctypes.data for array in self.arrays))
+        self.addresses = (ctypes.c_void_p * len(self.arrays))(*map(_address, self.arrays))
 
     def __call__(self, first: int = 0, second: int = 0) -> None:
         self.function(self.addresses, first, second)
+
+
+def _address(array: NDArray[Any]) -> int:
+    """`array.ctypes` is four times slower than the buffer protocol, which takes writable arrays only."""
+    is_plain = array.flags.writeable and array.size
+    return ctypes.addressof(ctypes.c_char.from_buffer(array.data)) if is_plain else array.ctypes.data
 
 
 def in_turn(calls: Sequence[Call], stride: int) -> Call:
@@ -76,30 +81,28 @@ class Layout:
     def __init__(self, kernels: Sequence[Kernel], counts: Mapping[str, int]) -> None:
         owned = {name: slot for kernel in kernels for name, slot in kernel.slots.items() if slot.rows is not None}
         self.slots = dict(sorted(owned.items(), key=lambda item: not item[1].measured))
-        self.rows = {name: counts[s.rows] if isinstance(s.rows, str) else s.rows or 0 for name, s in self.slots.items()}
         self.places: dict[str, slice] = {}
-        self.bytes = self.measured_bytes = 0
+        self.measured: dict[str, slice] = {}
+        self.bytes = self.measured_bytes = self.measured_numbers = 0
         for name, slot in self.slots.items():
+            rows = counts[slot.rows] if isinstance(slot.rows, str) else slot.rows or 0
+            numbers = rows * numbers_in(slot.shape, slot.complex)
             start = self.bytes + (0 if slot.measured else -self.bytes % CACHE_LINE)
-            self.bytes = start + self._numbers(name) * slot.width * BITS[slot.element] // 8
+            self.bytes = start + numbers * slot.width * BITS[slot.element] // 8
             self.places[name] = slice(start, self.bytes)
-            self.measured_bytes = self.bytes if slot.measured else self.measured_bytes
-
-    def _numbers(self, name: str) -> int:
-        return self.rows[name] * numbers_in(self.slots[name].shape, self.slots[name].complex)
+            if slot.measured:
+                self.measured[name] = slice(self.measured_numbers, self.measured_numbers + numbers)
+                self.measured_bytes, self.measured_numbers = self.bytes, self.measured_numbers + numbers
 
     def split(self, measured: NDArray[Any]) -> dict[str, NDArray[Any]]:
         """One lane's worth of the measured numbers, by name, each (rows, *shape) and complex where it is."""
-        names = [name for name, slot in self.slots.items() if slot.measured]
-        ends = [0, *accumulate(map(self._numbers, names))]
-        return {
-            name: as_values(measured[a:b], self.slots[name]) for name, a, b in zip(names, ends, ends[1:], strict=False)
-        }
+        return {name: as_values(measured[part], self.slots[name]) for name, part in self.measured.items()}
 
 
 def as_values(numbers: NDArray[Any], slot: Slot) -> NDArray[Any]:
     """A view of one lane's numbers as (rows, *shape)."""
-    return (numbers.view(complex) if slot.complex else numbers).reshape(-1, *slot.shape)
+    numbers = numbers.view(complex) if slot.complex else numbers
+    return numbers.reshape(-1, *slot.shape) if slot.shape else numbers
 
 
 class Memory:
@@ -108,12 +111,10 @@ class Memory:
     def __init__(self, layout: Layout, tables: Arrays) -> None:
         self.layout, self.tables = layout, tables
         raw = np.zeros(layout.bytes + CACHE_LINE, np.uint8)
-        self.block = raw[-raw.ctypes.data % CACHE_LINE :][: layout.bytes]
-        self.arrays = {
-            name: self.block[layout.places[name]].view(DTYPES[s.element]) for name, s in layout.slots.items()
-        }
-        self.measured = self.block[: layout.measured_bytes].view(float)
-        self._fills = [(name, slot.initial) for name, slot in layout.slots.items() if slot.initial]
+        self.block = block = raw[-raw.ctypes.data % CACHE_LINE :][: layout.bytes]
+        self.arrays = {name: block[layout.places[name]].view(DTYPES[s.element]) for name, s in layout.slots.items()}
+        self.measured = block[: layout.measured_bytes].view(float)
+        self._fills = [(self.arrays[name], slot) for name, slot in layout.slots.items() if slot.initial]
         self._fill()
 
     def reset(self) -> None:
@@ -121,11 +122,9 @@ class Memory:
         self._fill()
 
     def _fill(self) -> None:
-        for name, initial in self._fills:
-            rows = self.arrays[name].reshape(
-                self.layout.rows[name], -1, 1 + self.layout.slots[name].complex, self.layout.slots[name].width
-            )
-            rows[:, :, 0] = self.tables[initial][:, None, None] if isinstance(initial, str) else initial
+        for array, slot in self._fills:
+            real = array.reshape(-1, numbers_in(slot.shape, False), 1 + slot.complex, slot.width)[:, :, 0]
+            real[:] = self.tables[slot.initial][:, None, None] if isinstance(slot.initial, str) else slot.initial
 
     def bind(self, kernel: Kernel, others: Arrays | None = None) -> Call:
         return kernel.bind({**self.tables, **(others or {}), **self.arrays})

@@ -10,9 +10,8 @@ from difflms import lanes
 from difflms.lanes.arrays import from_constant
 
 # NumPy's solve takes any matrix, and ours only a positive-definite one.
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
-    name: getattr(lanes, name) for name in lanes.__all__ if name != "solve"
-} | {
+_SAME_NAME = {name: getattr(lanes, name) for name in lanes.__all__ if name != "solve"}
+_FUNCTIONS: dict[str, Callable[..., Any]] = _SAME_NAME | {
     "add": operator.add,
     "subtract": operator.sub,
     "multiply": operator.mul,

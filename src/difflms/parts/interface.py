@@ -3,11 +3,18 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, ClassVar
 
 from difflms.errors import InputError
 
 Step = Callable[..., Any]
+
+
+@lru_cache(maxsize=256)
+def parameters(function: Step) -> Mapping[str, Any]:
+    """A function's parameters and their defaults, in order."""
+    return {name: parameter.default for name, parameter in inspect.signature(function).parameters.items()}
 
 
 @dataclass(frozen=True)
@@ -66,7 +73,7 @@ class Part:
 
     @property
     def defaults(self) -> dict[str, Any]:
-        return {p.name: p.default for p in list(inspect.signature(self.function).parameters.values())[2:]}
+        return dict(list(parameters(self.function).items())[2:])
 
     def __call__(self, **options: Any) -> "Choice":
         """This part with some options set."""

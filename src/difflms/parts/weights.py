@@ -1,12 +1,12 @@
 """Turns a fixed rule or a user's matrix into checked weights per link."""
 
-import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from difflms.errors import InputError, unknown
+from difflms.parts.interface import parameters
 from difflms.problem.checks import Array, frozen, numbers
 from difflms.problem.network import Network
 from difflms.problem.scenario import Scenario
@@ -28,7 +28,7 @@ def from_rule(
         reverse = network.reversed()
         weights = from_rule(rule, options, Scenario(reverse, scenario.model), step, "intermediate")
         return frozen(weights[reverse.find(network.receiver, network.sender)])
-    wanted = list(inspect.signature(rule).parameters)[1:]
+    wanted = list(parameters(rule))[1:]
     for name in options:
         if name not in wanted or name in ("step", "link_noise"):
             raise unknown("option", name, set(wanted) - {"step", "link_noise"})

@@ -35,7 +35,7 @@ def numbers(value: Any, name: str, *, allow_complex: bool = False) -> Array:
 
 def require(holds: Any, array: Array, name: str, demand: str) -> None:
     """Raise for the first entry of `array` at which `holds` is false."""
-    if not np.all(holds):
+    if not np.asarray(holds).all():
         at = [int(i) for i in np.argwhere(np.logical_not(holds))[0]]
         raise InputError(f"{name}: {demand}, but {f'entry {at}' if at else 'it'} is {array[tuple(at)]:g}")
 

@@ -26,5 +26,7 @@ class Tally:
 
     def stderr(self) -> Array:
         """The standard error of the mean; NaN for a single trial."""
+        if self.trials == 1:
+            return np.full(self.sums.shape[1], np.nan)
         with np.errstate(all="ignore"):
-            return np.sqrt(np.maximum(self.sums[1] / self.trials - self.mean() ** 2, 0) / (self.trials - 1 or np.nan))
+            return np.sqrt(np.maximum(self.sums[1] / self.trials - self.mean() ** 2, 0) / (self.trials - 1))

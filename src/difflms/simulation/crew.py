@@ -18,9 +18,6 @@ class Stage:
     tables: Arrays
     layout: Layout
 
-    def measured(self, width: int) -> int:
-        return self.layout.measured_bytes // (8 * width)
-
 
 class Crew:
     """Runs `width` trials at a time. `supply(arrays, trials)` fills `samples` where there is no source kernel."""

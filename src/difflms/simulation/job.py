@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Generator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -31,10 +32,16 @@ BLOCK_WORK = 2e7
 STRIDE_WORK = 1e8
 # A chunk of samples stays in the second-level cache between its source and the algorithms.
 CHUNK_BYTES = 2**16
-# Beyond this much state per trial, fewer lanes keep more of it in cache.
+# With larger samples than this, or more state per trial, four lanes fit the registers and caches better than eight.
+WIDE_ENTRIES = 6
 WIDE_BYTES = 2**15
 # Beyond this much memory per thread, fewer lanes are used.
 CREW_BYTES = 2**29
+
+
+@lru_cache(maxsize=64)
+def _layout(kernel: Kernel, *counts: tuple[str, int]) -> Layout:
+    return Layout([kernel], dict(counts))
 
 
 class Job:
@@ -72,7 +79,7 @@ class Job:
         entries = (scenario.size + 1) * (1 + scenario.complex)
         self._sample_bytes = 8 * scenario.nodes * (entries + 1)
         self._work = entries * (scenario.network.links * len(algorithms) + 2 * scenario.nodes)
-        self._widest = 8 if 3 * self._sample_bytes < WIDE_BYTES else 4
+        self._widest = 8 if entries <= WIDE_ENTRIES and 3 * self._sample_bytes < WIDE_BYTES else 4
         groups = BLOCK_WORK / (self._work * self.iterations * self._widest)
         self.block_trials = self._widest * 2 ** max(0, math.floor(math.log2(groups)))
         self._limit = divergence_limit(scenario, self.iterations) * scenario.nodes * window(self.iterations)
@@ -122,7 +129,7 @@ class Job:
         width = next(iter(self._stages), 1)
         mean, stderr, at, simulated = tally.mean(), tally.stderr(), 0, {}
         for name, stage in self._staged(width)[1].items():
-            part = slice(at, at := at + stage.measured(width))
+            part = slice(at, at := at + stage.layout.measured_numbers)
             figures = stage.layout.split(mean[part]), stage.layout.split(stderr[part])
             bits = fixed_bits(self._plans[name][0], self.scenario)
             simulated[name] = summarise(*figures, tally.trials, self._setups[name], self.scenario, bits)
@@ -134,7 +141,7 @@ class Job:
     def _bytes(self, width: int) -> tuple[int, int]:
         """The memory that each thread needs, and that needed once for the totals and the results."""
         source, algorithms, _ = self._staged(width)
-        tally = 16 * sum(stage.measured(width) for stage in algorithms.values())
+        tally = 16 * sum(stage.layout.measured_numbers for stage in algorithms.values())
         shapes = supplied_shapes(self.scenario, self.iterations, width + 3).values()
         samples = source.layout.bytes if source else 8 * sum(map(math.prod, shapes))
         return samples + sum(stage.layout.bytes for stage in algorithms.values()) + 3 * tally, 4 * tally
@@ -157,7 +164,7 @@ class Job:
         }
 
         def stage(kernel: Kernel, tables: Arrays, counts: Mapping[str, int]) -> Stage:
-            return Stage(kernel, {**common, **tables}, Layout([kernel], {**sizes, **counts}))
+            return Stage(kernel, {**common, **tables}, _layout(kernel, *{**sizes, **counts}.items()))
 
         source = self._source and stage(source_kernel(self._source[0], width), self._source[1], {})
         wanted, algorithms = Wanted(not self._source or self._source[0].moves, self.record), {}

@@ -1,6 +1,8 @@
 """From sums over trials to the figures that users read."""
 
+import math
 from collections.abc import Mapping
+from itertools import accumulate
 
 import numpy as np
 
@@ -28,13 +30,13 @@ def divergence_limit(scenario: Scenario, iterations: int) -> float:
     model, channel, links, M = scenario.model, scenario.channel, scenario.links, scenario.size
     targets = [model.target, *(change.target for change in model.changes if change.target is not None)]
     scale = max(np.vdot(target, target).real for target in targets)
-    link_noise = channel.noise("estimate").trace.max() + channel.noise("intermediate").trace.max()
+    link_noise = channel.estimate.trace.max() + channel.intermediate.trace.max() + M * (links.quantizer_step or 0) ** 2
     # Nothing pulls back a random walk along a direction that the regressors do not excite.
     scale += iterations * (M * model.drift_var + link_noise) + M * (links.quantizer_range or 0) ** 2
     if model.source:
         return DIVERGED**2 * (scale or 1.0)  # the function's noise and targets are unknown
     noises = [scenario.noise_var, *(change.noise_var for change in model.changes if change.noise_var is not None)]
-    noise, power = max(map(np.max, noises)) + channel.measurement.max(), scenario.regressor_cov.trace
+    noise, power = max(level.max() for level in noises) + channel.measurement.max(), scenario.regressor_cov.trace
     return float(DIVERGED * (scale + M**2 * noise / power[power > 0].min(initial=np.inf)))
 
 
@@ -44,53 +46,49 @@ def summarise(
     """`mean` and `stderr` are over trials, of what `Errors` measured; `bits` is what the kernel did not count."""
     N, iterations = scenario.nodes, len(mean["msd_curve"])
     span, diverged = window(iterations), round(mean["diverged"][0] * trials)
-    spoilt = np.inf if diverged else 0.0
-
-    def level(name: str, count: int) -> Array:
-        return np.where(np.isnan(mean[name]), np.inf, db(mean[name] / count))
-
-    def steady(name: str, count: int) -> tuple[Array, Array]:
-        return np.full(len(mean[name]), np.inf) if diverged else level(name, count), stderr_db(
-            mean[name], stderr[name]
-        ) + spoilt
-
-    (msd, msd_stderr), (emse, emse_stderr) = steady("msd", span * N), steady("emse", span * N)
-    node_msd, node_stderr = steady("node_msd", span)
     fixed = {name: a for name in ("a1", "c", "a2") if isinstance(a := getattr(setup, name), np.ndarray)}
-    with np.errstate(all="ignore"):
-        error = mean["error"] / (np.nan if diverged else span)
-        return Simulated(
-            network=scenario.network,
-            strategy=setup.strategy,
-            trials=trials,
-            diverged=diverged,
-            trend="rising" if diverged else _trend(mean["growth"][0], stderr["growth"][0], trials, span),
-            msd_db=float(msd[0]),
-            msd_stderr_db=float(msd_stderr[0]),
-            emse_db=float(emse[0]),
-            emse_stderr_db=float(emse_stderr[0]),
-            node_msd_db=node_msd,
-            node_msd_stderr_db=node_stderr,
-            node_emse_db=steady("node_emse", span)[0],
-            msd_curve_db=level("msd_curve", N),
-            msd_curve_stderr_db=stderr_db(mean["msd_curve"], stderr["msd_curve"]),
-            emse_curve_db=level("emse_curve", N),
-            mean_error=error,
-            mean_error_stderr=stderr["error"] / span,
-            bias_norm=float(np.sqrt(np.vdot(error, error).real / N)),
-            bits=bits + (float(mean["bits"][0]) / (iterations * N) if "bits" in mean else 0.0),
-            link_weights=fixed | {name: mean[f"{name}.mean"] / span for name in ("a1", "a2") if f"{name}.mean" in mean},
-            history={
-                name.removeprefix("history."): values.reshape(iterations, -1, *values.shape[1:])
-                for name, values in mean.items()
-                if name.startswith("history.")
-            },
-        )
+    learnt = {name: mean[f"{name}.mean"] / span for name in ("a1", "a2") if f"{name}.mean" in mean}
+    recorded = {name.removeprefix("history."): values for name, values in mean.items() if name.startswith("history.")}
+    # One pass over all the powers: with a single short trial, NumPy's cost per call would outweigh the kernel's.
+    counts = {"msd_curve": N, "emse_curve": N, "msd": span * N, "emse": span * N, "node_msd": span, "node_emse": span}
+    ends = list(accumulate(len(mean[name]) for name in counts))
+    power = np.concatenate([mean[name] / count for name, count in counts.items()])
+    levels, spreads = db(power), stderr_db(power, np.concatenate([stderr[name] / n for name, n in counts.items()]))
+    if diverged:
+        levels[np.isnan(levels)] = np.inf
+        levels[2 * iterations :] = np.inf
+        spreads[2 * iterations :] = np.nan
+    parts = dict(zip(counts, map(slice, [0, *ends[:-1]], ends), strict=True))
+    level, spread = ({name: values[part] for name, part in parts.items()} for values in (levels, spreads))
+    error = np.full_like(mean["error"], np.nan) if diverged else mean["error"] / span
+    return Simulated(
+        network=scenario.network,
+        strategy=setup.strategy,
+        trials=trials,
+        diverged=diverged,
+        trend="rising" if diverged else _trend(mean["growth"][0], stderr["growth"][0], trials, span),
+        msd_db=float(level["msd"][0]),
+        msd_stderr_db=float(spread["msd"][0]),
+        emse_db=float(level["emse"][0]),
+        emse_stderr_db=float(spread["emse"][0]),
+        node_msd_db=level["node_msd"],
+        node_msd_stderr_db=spread["node_msd"],
+        node_emse_db=level["node_emse"],
+        msd_curve_db=level["msd_curve"],
+        msd_curve_stderr_db=spread["msd_curve"],
+        emse_curve_db=level["emse_curve"],
+        mean_error=error,
+        mean_error_stderr=error if diverged else stderr["error"] / span,
+        bias_norm=math.sqrt(np.vdot(error, error).real / N),
+        bits=bits + (float(mean["bits"][0]) / (iterations * N) if "bits" in mean else 0.0),
+        link_weights=fixed | learnt,
+        history={name: values.reshape(iterations, -1, *values.shape[1:]) for name, values in recorded.items()},
+    )
 
 
 def _trend(growth: float, stderr: float, trials: int, span: int) -> str:
     if span < 2:
         return "falling"  # too short a run to show otherwise
-    nepers = np.log(10) / 10
+    nepers = math.log(10) / 10
     noise = MOVING_ALONE_DB * nepers if trials < 4 else max(MOVING_DB * nepers, 4 * stderr)
     return "settled" if abs(growth) <= noise else "falling" if growth < 0 else "rising"
