@@ -3,6 +3,7 @@
 import numpy as np
 
 import difflms as dl
+from difflms.simulation.conformance import on_nodes
 
 
 def random_problem(rng, nodes=6, size=3, is_complex=False, iterations=30):
@@ -39,19 +40,7 @@ def by_kernel(problem, algorithm, links=None):
 
 def by_nodes(problem, algorithm, links=None):
     """The same from single nodes, driven message by message."""
-    scenario = scenario_of(problem, links)
-    nodes, history = [dl.Node(scenario, k, algorithm) for k in scenario.network.names], []
-    for u, d in zip(problem["u"], problem["d"], strict=True):
-        for call in nodes[0].cycle:
-            if call == "combine":
-                sent = [node.message() for node in nodes]
-            else:
-                sent = [node.share(u[k], d[k]) if node.shares_data else None for k, node in enumerate(nodes)]
-            for k, node in enumerate(nodes):
-                inbox = {l: sent[l] for l in node.neighbours if sent[l] is not None}
-                node.combine(inbox) if call == "combine" else node.adapt(u[k], d[k], inbox)
-        history.append([node.estimate for node in nodes])
-    return np.array(history)
+    return on_nodes(scenario_of(problem, links), algorithm, problem["u"], problem["d"])
 
 
 def fixed(a):
