@@ -1,0 +1,120 @@
+import numpy as np
+import pytest
+
+from difflms import lanes
+from difflms.lanes.arrays import is_complex, shape_of
+from difflms.lanes.control import loop
+from difflms.lanes.kernel import Kernel, Layout, Memory
+from difflms.lanes.memory import Buffer, assign
+from difflms.lanes.values import lift
+
+SPECIAL = np.array(
+    [0.0, -0.0, 1.0, -1.0, np.inf, -np.inf, np.nan, 5e-324, 1e-310, 1e308, 709.9, -745.0, -800.0, 0.5, 2.0, -3.0]
+)
+
+
+def evaluate(function, *arguments, width=4):
+    """`function` on lanes, for arguments whose first axis is over samples."""
+    count, form = len(arguments[0]), {}
+
+    def to_lanes(x):
+        parts = np.stack([x.real, x.imag], -1) if np.iscomplexobj(x) else x[..., None]
+        return np.ascontiguousarray(np.moveaxis(parts.reshape(-1, width, *parts.shape[1:]), 1, -1))
+
+    def body(start, stop):
+        for row in loop(start, stop):
+            inputs = [
+                Buffer(f"x{j}", None, x.shape[1:], np.iscomplexobj(x))[row].get() for j, x in enumerate(arguments)
+            ]
+            result = lift(function(*inputs))
+            form.update(shape=shape_of(result), complex=is_complex(result))
+            Buffer("y", count // width, **form)[row].set(result)
+
+    kernel = Kernel(body, width)
+    memory = Memory(Layout([kernel], {}), {f"x{j}": to_lanes(x) for j, x in enumerate(arguments)})
+    memory.bind(kernel)(0, count // width)
+    y = np.moveaxis(memory.arrays["y"].reshape(count // width, *form["shape"], -1, width), -1, 1)
+    y = y.reshape(count, *form["shape"], -1)
+    return y[..., 0] + 1j * y[..., 1] if form["complex"] else y[..., 0]
+
+
+def numbers(seed, is_complex, *shape):
+    rng = np.random.default_rng(seed)
+    return rng.normal(size=(16, *shape)) + (1j * rng.normal(size=(16, *shape)) if is_complex else 0)
+
+
+def arithmetic(a, b):
+    mixed = (a + b) * (a - b) - a / b + (2 - a) * (b / 3) - 1.5 / a + (1 + 2j) * b - (a - 1j) / (b + 0.5j) + a * b
+    return mixed + abs(a) * np.conj(b) ** 3 - b**-2 + (-a).real * a.imag + np.sign(b) + np.where(abs(a) > abs(b), a, b)
+
+
+@pytest.mark.parametrize("first", [False, True])
+@pytest.mark.parametrize("second", [False, True])
+@pytest.mark.parametrize("shape", [(), (3,), (13,)])
+def test_arithmetic_matches_numpy_for_real_complex_and_mixed(first, second, shape):
+    a, b = numbers(0, first, *shape), numbers(1, second, *shape)
+    np.testing.assert_allclose(evaluate(arithmetic, a, b), arithmetic(a, b), rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        np.minimum,
+        np.maximum,
+        lambda a, b: np.where(a < b, a, 7.0),
+        lambda a, b: 1.0 * (a <= b) + 2 * (a > b) + 4 * (a >= b) + 8 * (a == b) + 16 * (a != b),
+        lambda a, b: np.where((a > 0) & ~(b > 0) | np.isnan(a), 1.0, 0.0),
+        lambda a, b: np.clip(a, -0.5, 1.5),
+    ],
+)
+def test_comparisons_match_numpy_even_on_nan_and_infinity(function):
+    a, b = (x.ravel() for x in np.meshgrid(SPECIAL, SPECIAL))
+    np.testing.assert_array_equal(evaluate(function, a, b), function(a, b))
+
+
+@pytest.mark.parametrize(
+    "name", ["exp", "log", "sqrt", "floor", "ceil", "rint", "sign", "sin", "cos", "tanh", "arctan"]
+)
+def test_functions_match_numpy_over_the_whole_range(name):
+    rng = np.random.default_rng(0)
+    x = np.concatenate(
+        [SPECIAL, rng.normal(size=2000), rng.uniform(-700, 700, 2000), 10 ** rng.uniform(-300, 300, 2000)]
+    )
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(evaluate(getattr(lanes, name), x), getattr(np, name)(x), rtol=2e-15, atol=1e-322)
+
+
+def test_powers_and_remainders_match_numpy():
+    a, b = numbers(0, False), numbers(1, False)
+
+    def function(a, b):
+        return abs(a) ** b + 2**b + abs(a) ** 0.5 + a ** np.rint(3 * b) + a % b + a**0
+
+    np.testing.assert_allclose(evaluate(function, a, b), function(a, b), rtol=1e-12)
+
+
+@pytest.mark.parametrize("is_complex", [False, True])
+@pytest.mark.parametrize("size", [1, 4, 10, 11, 23])
+def test_linear_algebra_matches_numpy(size, is_complex):
+    a, b, root = numbers(0, is_complex, size), numbers(1, is_complex, size), numbers(2, is_complex, size, size)
+    matrix, taps = root @ root.conj().swapaxes(1, 2) + np.eye(size), np.arange(size)
+
+    def function(a, b, m, solve=lanes.solve):
+        scalar = a @ b + np.vdot(a, b) + np.linalg.norm(a) + np.max(a.real) - np.min(b.real) + b.sum() + a[-1]
+        return scalar * solve(m + np.diag(abs(a)), b) + (m + np.outer(a, b)) @ a + np.diag(m) + taps * a
+
+    expected = [function(*row, np.linalg.solve) for row in zip(a, b, matrix, strict=True)]
+    results = [evaluate(function, a, b, matrix, width=width) for width in (1, 8)]
+    np.testing.assert_allclose(results[0], expected, rtol=1e-10)
+    np.testing.assert_array_equal(*results)
+
+
+def test_long_vectors_that_are_assigned_together_see_each_others_old_values():
+    def body(*_):
+        x, y = Buffer("x", None, (20,))[0], Buffer("y", None, (20,))[0]
+        assign([(x, x.get() + y.get()), (y, x.get())])
+
+    x, y = np.arange(20.0), np.ones(20)
+    kernel = Kernel(body, 1)
+    Memory(Layout([kernel], {}), {"x": x, "y": y}).bind(kernel)()
+    np.testing.assert_array_equal([x, y], [np.arange(20) + 1, np.arange(20)])
