@@ -1,0 +1,138 @@
+"""`simulate` against the faster hand-written script, on the papers' cases and over sizes.
+
+Both sides make their own random numbers, and leave compilation out. Ours is the whole call, with its checks and
+its statistics; the scripts keep the network MSD only.
+"""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import tomli_w
+
+import difflms as dl
+from benchmarks.baselines import best_rate, scripts
+from benchmarks.timing import CASES, best_seconds, table
+from difflms.lanes.control import loop
+from difflms.lanes.kernel import Kernel, Layout, Memory
+from difflms.lanes.random import ROUND, Normal
+
+PAPERS = ("noisy-links", "noise-profile")
+SIZES = [
+    (10, 2),
+    (10, 10),
+    (10, 64),
+    (10, 512),
+    (100, 10),
+    (100, 64),
+    (1000, 2),
+    (1000, 10),
+    (1000, 64),
+    (200, 512),
+    (10_000, 10),
+    (100_000, 2),
+    (100_000, 10),
+]
+
+
+def random_case(nodes, size, is_complex=False, link_var=1e-5):
+    """A graph of mean degree 8 whose links have no locality, so that caches get no help."""
+    rng = np.random.default_rng(nodes + size)
+    spec = {
+        "iterations": 1,
+        "network": {"nodes": nodes, "edges": rng.integers(nodes, size=(4 * nodes, 2)).tolist()},
+        "model": {
+            "complex": is_complex,
+            "target": rng.normal(size=size).tolist(),
+            "regressor_cov": 1.0,
+            "noise_var": rng.uniform(0.01, 0.1, nodes).tolist(),
+        },
+        "links": {"intermediate_var": link_var},
+        "algorithms": {"it": {"step": 0.1 / size}},
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "case.toml")).write_text(tomli_w.dumps(spec))
+        return scripts().read_case(path)
+
+
+def scenario_of(case):
+    network = dl.Network.from_edges(case.nodes, np.c_[case.sender, case.receiver])
+    noise = network.matrix(np.zeros(network.links))
+    if case.link_var.any():
+        noise = type(noise)((case.link_var, (case.sender, case.receiver)), shape=noise.shape)
+    return dl.Scenario(
+        network, dl.Model(case.target, case.regressor_var, case.noise_var), dl.Links(intermediate_var=noise)
+    )
+
+
+def our_rate(scenario, algorithm, iterations, trials, threads=1, repeats=5):
+    """Node-updates a second."""
+    dl.simulate(scenario, algorithm, 1, trials, threads=threads)
+    seconds = best_seconds(lambda: dl.simulate(scenario, algorithm, iterations, trials, threads=threads), repeats)
+    return scenario.nodes * iterations * trials / seconds
+
+
+def compare(case, adaptive, trials, threads, their_trials=None, repeats=5):
+    """Our rate and the scripts'. NumPy is at its best with some hundred trials at a time, so it may be given that."""
+    rule = {"rule": "adaptive", "smoothing": scripts().SMOOTHING} if adaptive else "relative-variance"
+    ours = our_rate(scenario_of(case), dl.ATC(case.step, rule), case.iterations, trials, threads, repeats)
+    return ours, max(best_rate(case, adaptive, count, threads, 0.3) for count in their_trials or [trials])
+
+
+def normals_a_second():
+    def body(start, stop):
+        for _ in loop(start, stop):
+            Normal("benchmark", ROUND).take((ROUND,))
+
+    kernel = Kernel(body, 8)
+    call = Memory(Layout([kernel], {}), {"seed": np.array([1]), "trials": np.arange(8)}).bind(kernel)
+    return 8 * ROUND * 10**5 / best_seconds(lambda: call(0, 10**5), 9)
+
+
+def paper_rows():
+    normals = normals_a_second()
+    for name in PAPERS:
+        case = scripts().read_case(CASES / f"{name}.toml")
+        for adaptive in (False, True):
+            size, noisy = len(case.target), case.link_var.any()
+            vectors = noisy * (np.count_nonzero(case.link_var) / case.nodes if adaptive else 1)
+            limit = normals / ((size + 1 + vectors * size) * (1 + case.is_complex))
+            for trials, threads in [(4096, 1), (4096, 2), (50, 1), (1, 1)]:
+                theirs = [64 * threads, 256 * threads] if trials > 50 else None
+                ours, best = compare(case, adaptive, trials, threads, theirs, 3 if trials > 50 else 30)
+                rates = (f"{rate / 1e6:.1f}" for rate in (best, ours, limit * threads))
+                yield name, "adaptive" if adaptive else "fixed", trials, threads, *rates, f"{ours / best:.1f}"
+
+
+def size_rows():
+    for nodes, size in SIZES:
+        ratios = []
+        for is_complex, adaptive, trials in [
+            (False, False, 50),
+            (True, False, 50),
+            (False, True, 50),
+            (False, False, 1),
+            (True, False, 1),
+            (False, True, 1),
+        ]:
+            work = nodes * (size + 1) * trials * (1 + is_complex) * (1 + 2 * adaptive)
+            if work > 2e8:
+                ratios.append("")
+                continue
+            case = replace(
+                random_case(nodes, size, is_complex), iterations=max(20 if trials == 1 else 5, int(1.5e7 / work))
+            )
+            ours, best = compare(case, adaptive, trials, 1, repeats=2)
+            ratios.append(f"{ours / best:.1f}")
+        yield f"{nodes:,}", size, *ratios
+
+
+def main():
+    table(["Case", "Weights", "Trials", "Threads", "Script", "difflms", "Random numbers alone", "Ratio"], paper_rows())
+    kinds = [f"{kind}, {trials}" for trials in ("50 trials", "1 trial") for kind in ("Real", "Complex", "Adaptive")]
+    table(["N", "M", *kinds], size_rows())
+
+
+if __name__ == "__main__":
+    main()
