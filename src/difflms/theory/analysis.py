@@ -1,0 +1,153 @@
+"""`analyze`: the steady state, learning curve and stability of an algorithm, without simulating."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from difflms.parts.algorithm import Algorithm
+from difflms.parts.fixed import variance_product
+from difflms.parts.setup import Setup
+from difflms.problem import checks
+from difflms.problem.checks import Array, frozen
+from difflms.problem.limits import MAX_ITERATIONS, require_memory
+from difflms.problem.scenario import Scenario
+from difflms.results.analysis import SOURCES, Analysis
+from difflms.results.decibels import db
+from difflms.theory import modes, stability
+from difflms.theory.curve import learning_curves
+from difflms.theory.operators import adjoint, traces, unstacked
+from difflms.theory.recursion import Recursion, build
+from difflms.theory.scope import covered_setup
+from difflms.theory.steady import Steady, loop
+
+UNLEARNT = "part of the target is never learnt, as no step or no regressor reaches it"
+
+
+def analyze(
+    scenario: Scenario, algorithm: Algorithm, *, small_step: bool = False, iterations: int | None = None
+) -> Analysis:
+    """The mean and mean-square error of `algorithm`, exact for Gaussian regressors at any step size.
+
+    small_step: use the papers' theory (ZS 45, 47), which takes the gradient's noise at zero error.
+    iterations: also give the learning curves, from w = 0.
+
+    An adaptive rule gets the figures of the fixed rule that it approaches. Where no theory applies, or the problem
+    does not fit in memory, an InputError says so.
+    """
+    setup, approximates = covered_setup(scenario, algorithm)
+    if iterations is not None:
+        iterations = checks.whole(iterations, "iterations", 1, MAX_ITERATIONS)
+        require_memory(64 * iterations, f"a curve of {iterations:,} iterations", "ask for fewer")
+    recursion = build(scenario, setup)
+    closed = loop(recursion)
+    steady = Steady(closed, not small_step) if closed and stability.is_stable(closed) else None
+    walks = steady.random_walks() if steady else []
+    verdict = Analysis(
+        stable=bool(steady and not walks),
+        small_step=bool(small_step),
+        approximates=approximates,
+        note=None,
+        step=setup.step,
+        step_bound=None if recursion.consensus else _step_bound(setup, recursion),
+        variance_objective=_variance_objective(scenario, setup),
+        details=Details(scenario, setup, recursion, not small_step, steady is not None, bool(walks)),
+    )
+    if walks:
+        return replace(verdict, note=f"{UNLEARNT}, and {SOURCES[walks[0]]} makes that error grow for ever")
+    if steady is None:
+        return replace(verdict, note=f"the {'mean-square' if closed else 'mean'} error does not converge")
+    return _with_figures(verdict, steady, iterations)
+
+
+def _with_figures(verdict: Analysis, steady: Steady, iterations: int | None) -> Analysis:
+    recursion, moments = steady.loop.recursion, steady.own_moments()
+    R, nodes = recursion.regressors, len(recursion.regressors)
+    P = np.broadcast_to(moments, R.shape)
+    lag = recursion.drift_var * recursion.modes.copies * np.einsum("kgaa->k", R).real
+    msd, emse = np.maximum(np.einsum("kgaa->k", P).real, 0), np.maximum(traces(R, P).real, 0) + lag
+    mean = unstacked(steady.mean, recursion.filters).reshape(recursion.filters, -1) @ recursion.modes.axes
+    figures = replace(
+        verdict,
+        note=None if steady.loop.stein.unlearnt is None else f"{UNLEARNT}; that error counts as bias",
+        msd_db=float(db(msd.mean())),
+        emse_db=float(db(emse.mean())),
+        node_msd_db=frozen(db(msd)),
+        node_emse_db=frozen(db(emse)),
+        mean_error=np.broadcast_to(mean, (nodes, mean.shape[1])),
+        bias_norm=float(np.linalg.norm(mean) / np.sqrt(len(mean))),
+    )
+    if iterations is None:
+        return figures
+    tolerance = max(1e-9, 10 * steady.loop.stein.precision)
+    msd, emse = learning_curves(recursion, iterations, steady.exact, moments, tolerance)
+    return replace(figures, msd_curve_db=frozen(db(msd[1:])), emse_curve_db=frozen(db(emse[:-1] + lag.mean())))
+
+
+def _step_bound(setup: Setup, recursion: Recursion) -> Array:
+    bound = stability.mean_step_bound(recursion)
+    # The centralised filter's curvature holds its steps, so its bound is a factor on them.
+    return frozen(np.where(setup.step > 0, bound, 0) * setup.step if setup.strategy == "centralized" else bound)
+
+
+def _variance_objective(scenario: Scenario, setup: Setup) -> float | None:
+    """Σ a[l,k]² (γ_l² + Tr R_lk) (ZS 55), for the last exchange of an iteration."""
+    weights, exchange = (setup.a1, "estimate") if setup.a2 is None else (setup.a2, "intermediate")
+    if not isinstance(weights, np.ndarray):
+        return None
+    gamma = variance_product(scenario, setup.step)[scenario.network.sender]
+    return float(weights**2 @ (gamma + scenario.channel.noise(exchange).trace))
+
+
+@dataclass(frozen=True, eq=False)
+class Details:
+    """The dearer figures of an `Analysis`. It keeps no matrix of the size of P between calls."""
+
+    scenario: Scenario
+    setup: Setup
+    recursion: Recursion
+    exact: bool
+    converges: bool
+    walks: bool
+
+    def _steady(self, recursion: Recursion, single: bool = True) -> Steady:
+        closed = loop(recursion, single)
+        assert closed is not None
+        return Steady(closed, self.exact)
+
+    @cached_property
+    def _solved(self) -> tuple[dict[str, float], float, Array | None]:
+        steady = self._steady(self.recursion)
+        budget = steady.budget()
+        small = Steady(steady.loop, exact=False).budget() if self.exact else budget
+        return dict.fromkeys(SOURCES, 0.0) | budget, float(db(sum(small.values()))), steady.loop.stein.unlearnt
+
+    @property
+    def budget(self) -> dict[str, float]:
+        return dict(self._solved[0])
+
+    @property
+    def small_step_msd_db(self) -> float:
+        return self._solved[1]
+
+    @cached_property
+    def time_constant(self) -> float:
+        B = self.recursion.B()
+        radius = abs(np.linalg.eigvals(B)).max()
+        if radius > 1 - 1e-9 and (unlearnt := self._solved[2]) is not None:
+            radius = abs(np.linalg.eigvals(B - unlearnt)).max()
+        return float(-1 / np.log(radius)) if 0 < radius < 1 else 0.0 if radius == 0 else np.inf
+
+    @cached_property
+    def largest_stable_scaling(self) -> float:
+        return 0.0 if self.walks else float(stability.largest_scaling(self.recursion, self.converges))
+
+    def _whole(self) -> Recursion:
+        return build(self.scenario, self.setup, modes.whole(self.scenario.model.target))
+
+    def transition(self) -> Array:
+        return np.array(self._whole().B()[0])
+
+    def second_moment(self) -> Array:
+        steady = self._steady(self._whole(), single=False)
+        return (steady.covariance() + steady.mean @ adjoint(steady.mean))[0]

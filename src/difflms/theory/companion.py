@@ -1,0 +1,52 @@
+"""Theory beside a simulation, which it must never hold up."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from difflms.errors import InputError
+from difflms.parts.algorithm import Algorithm
+from difflms.parts.setup import Setup
+from difflms.problem.scenario import Scenario
+from difflms.results.analysis import Analysis
+from difflms.theory.analysis import analyze
+from difflms.theory.recursion import modes_of
+from difflms.theory.scope import covered_setup
+
+# Rows of the matrices: N with white covariances, and N × M otherwise.
+MOST_ROWS = 300
+# The entries that a curve may touch in all its iterations. An iteration costs at least as much as LEAST_ENTRIES.
+MOST_CURVE_ENTRIES = 100_000_000
+LEAST_ENTRIES = 2_500
+# A curve settles within this many time constants, unless its floor is extremely low.
+SETTLING = 25
+ELSEWHERE = "`difflms theory` computes it"
+
+
+def theory_beside(
+    scenario: Scenario, algorithm: Algorithm, iterations: int, *, small_step: bool = False
+) -> Analysis | str:
+    """The analysis with its curves, or the reason why there is none. Curves that would be slow are left out."""
+    try:
+        entries = _entries(scenario, covered_setup(scenario, algorithm)[0])
+        if entries > MOST_ROWS**2:
+            return f"the theory is left out at this size (N = {scenario.nodes:,}, M = {scenario.size:,}); {ELSEWHERE}"
+        affordable = MOST_CURVE_ENTRIES / max(entries, LEAST_ENTRIES)
+        if iterations > affordable:
+            steady = analyze(scenario, algorithm, small_step=small_step)
+            if steady.stable and SETTLING * steady.details.time_constant > affordable:
+                return replace(steady, note=f"the theory's curve is left out at this length; {ELSEWHERE} with --curve")
+        return analyze(scenario, algorithm, small_step=small_step, iterations=iterations)
+    except InputError as error:
+        return str(error)
+
+
+def _entries(scenario: Scenario, setup: Setup) -> float:
+    """The entries of P or, if more, of the terms of S. Past MOST_ROWS², a lower bound."""
+    filters = 1 if setup.strategy == "centralized" else scenario.nodes
+    terms = scenario.nodes if setup.c is None else (np.bincount(scenario.network.sender, setup.c > 0) ** 2).sum()
+    blocks = max(filters**2, terms)
+    if blocks > MOST_ROWS**2 or (scenario.size > MOST_ROWS and not scenario.regressor_cov.white):
+        return np.inf
+    modes = modes_of(scenario, setup)
+    return blocks * modes.groups * modes.width**2

@@ -1,0 +1,54 @@
+"""Arnoldi's process, for maps that are dear to apply and need only a few steps.
+
+SciPy's solvers apply the map once more than they must, and their import takes longer than a small analysis.
+"""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from difflms.problem.checks import Array
+
+Map = Callable[[Array], Array]
+MOST_STEPS = 400
+
+
+def _arnoldi(T: Map, start: Array) -> Iterator[Array]:
+    """The Hessenberg matrix of T, one column longer each time. T need be linear over the reals only."""
+    flat = np.ascontiguousarray(start).reshape(-1).view(float)
+    basis, H = flat[None] / np.linalg.norm(flat), np.zeros((1, 0))
+    for step in range(1, min(MOST_STEPS, len(flat)) + 1):
+        image = np.array(T(basis[-1].view(start.dtype).reshape(start.shape)), start.dtype, order="C")
+        image, grown = image.reshape(-1).view(float), np.zeros((step + 1, step))
+        grown[:-1, :-1], H = H, grown
+        for _ in range(2):
+            H[:-1, -1] += (along := basis @ image)
+            image -= along @ basis
+        H[-1, -1] = np.linalg.norm(image)
+        yield H
+        if not H[-1, -1] > 1e-14 * abs(H).max():
+            return
+        basis = np.concatenate([basis, image[None] / H[-1, -1]])
+
+
+def gmres(T: Map, r: Array, tolerance: float) -> Array:
+    """Solves x = r + T x, to a residual of `tolerance` ‖r‖. Returns x as coefficients of the arrays given to T."""
+    # The residual is 1 / ‖y‖, for the y with y[0] = 1 that is orthogonal to every column of I − H.
+    y = np.ones(1)
+    for H in _arnoldi(T, r):
+        y = np.append(y, (y[-1] - y @ H[:-1, -1]) / (H[-1, -1] or 1e-300))
+        if abs(y).max() * tolerance > 1:
+            break
+    return np.linalg.lstsq(np.eye(*H.shape) - H, np.eye(len(H))[0] * np.linalg.norm(r), rcond=1e-15)[0]
+
+
+def spectral_radius(T: Map, start: Array, tolerance: float) -> float:
+    """ρ(T), for a T that maps a cone into itself, so that ρ is its rightmost eigenvalue. `start` is in the cone."""
+    for H in _arnoldi(T, start):
+        steps = H.shape[1]
+        if steps < 12 or steps % (steps // 6) == 0:
+            values, vectors = np.linalg.eig(H[:-1])
+            at = values.real.argmax()
+            if abs(H[-1, -1] * vectors[-1, at]) <= tolerance * abs(values[at]):
+                return float(values[at].real)
+    return float(np.linalg.eigvals(H[:-1]).real.max())

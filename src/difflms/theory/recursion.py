@@ -1,0 +1,178 @@
+"""One iteration of the mean error g and its second moment P:
+
+    f = A1ᵀ g                  Q = A1ᵀ P A1 + V1
+    g ← A2ᵀ (F f + b)          P ← A2ᵀ (F Q F* + F f b* + b f* F* + b b* + S) A2 + V2
+
+Consensus is the case A1 = A2 = I with F = Aᵀ − (I − F) and its link noise as V2. The centralised filter is one
+filter that takes every node's sample.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from difflms.parts.setup import Setup
+from difflms.problem.checks import Array
+from difflms.problem.limits import require_memory
+from difflms.problem.network import Network
+from difflms.problem.scenario import Scenario
+from difflms.theory.modes import Modes, split
+from difflms.theory.operators import IDENTITY, Blocks, Diagonal, Difference, Operator, mix, stacked
+from difflms.theory.sharing import Sharing
+
+# Matrices of the size of P that a solve holds at once: the powers of B, and working copies.
+MATRICES_HELD = 24
+
+
+@dataclass(frozen=True, eq=False)
+class Exchange:
+    """Per link: the weights, and the covariances of the link's noise and of its quantiser, as blocks."""
+
+    name: str
+    network: Network
+    weights: Array
+    additive: Array
+    quantizer: Array
+
+    @cached_property
+    def mix(self) -> Operator:
+        return mix(self.network, self.weights)
+
+    def pooled(self, blocks: Array) -> Array:
+        """Σ_l a[l,k]² R_lk (ZS 15), per node."""
+        return np.add.reduceat(self.weights[:, None, None, None] ** 2 * blocks, self.network.own)
+
+
+@dataclass(frozen=True, eq=False)
+class Recursion:
+    """`step` is per filter. `regressors` are blocks per node, and weigh the EMSE."""
+
+    modes: Modes
+    sharing: Sharing
+    own: Blocks
+    regressors: Array
+    step: Array
+    first: Exchange | None
+    second: Exchange | None
+    consensus: bool
+    drift_var: float
+
+    @property
+    def filters(self) -> int:
+        return len(self.step)
+
+    @property
+    def exchanges(self) -> tuple[Exchange | None, Exchange | None]:
+        return self.first, self.second
+
+    @property
+    def before(self) -> Operator:
+        """A1ᵀ."""
+        return self.first.mix if self.first else IDENTITY
+
+    @property
+    def after(self) -> Operator:
+        """A2ᵀ."""
+        return self.second.mix if self.second and not self.consensus else IDENTITY
+
+    @cached_property
+    def pull(self) -> Array:
+        """μ_k Σ_l c[l,k] (R_l + U_lk), per filter."""
+        return self.step[:, None, None, None] * self.sharing.curvature
+
+    @cached_property
+    def F(self) -> Operator:
+        if self.consensus and self.second:
+            return Difference(self.second.mix, Diagonal(self.pull))
+        return Diagonal(np.eye(self.modes.width) - self.pull)
+
+    @cached_property
+    def b(self) -> Array:
+        return stacked(self.step[:, None, None] * self.sharing.leak)
+
+    @cached_property
+    def step_products(self) -> Array:
+        """μ_k μ_j, by which the blocks of `sharing` become those of S."""
+        return (self.step[self.sharing.k] * self.step[self.sharing.j])[:, None, None, None]
+
+    @property
+    def ones(self) -> Array:
+        """11ᵀ ⊗ I: the second moment of an error that all filters share, of unit variance in every entry."""
+        return np.tile(self.modes.copies * np.eye(self.modes.width), (self.modes.groups, self.filters, self.filters))
+
+    @property
+    def initial_error(self) -> Array:
+        """g at w = 0."""
+        return np.tile(self.modes.target, self.filters)[..., None]
+
+    def B(self) -> Array:
+        """A2ᵀ F A1ᵀ (ZS 30)."""
+        shape = self.own.shape
+        return self.after.times(self.F.times(self.before.times(np.broadcast_to(np.eye(shape[1]), shape))))
+
+    def link_noise(self, exchange: Exchange | None) -> dict[str, Array]:
+        """The blocks of V1 or V2, by their source in the budget."""
+        if exchange is None:
+            return {}
+        sources = {f"{exchange.name}_link": exchange.additive, "quantizer": exchange.quantizer}
+        return {name: self.modes.copies * exchange.pooled(blocks) for name, blocks in sources.items() if blocks.any()}
+
+    def S_of_error(self, Q: Array) -> Array:
+        """The blocks of S that are linear in Q."""
+        return self.step_products * self.sharing.of_error(self.sharing.pairs.of(Q))
+
+    def adapt(self, Q: Array, exact: bool = True) -> Array:
+        """F Q F* and, in the exact theory, the part of S that is linear in Q."""
+        X = self.F.around(Q)
+        return self.sharing.pairs.add(self.S_of_error(Q), X) if exact else X
+
+    def weight(self, emse: bool = False) -> Array:
+        """Blocks Ω per filter such that Σ_k Tr(Ω_k P_kk) is the network's MSD or EMSE."""
+        nodes = len(self.regressors)
+        blocks = self.regressors if emse else self.modes.white(np.ones(nodes))
+        return blocks / nodes if self.filters == nodes else blocks.mean(axis=0, keepdims=True)
+
+
+def modes_of(scenario: Scenario, setup: Setup) -> Modes:
+    channel = scenario.channel
+    links = ((setup.a1, channel.estimate), (setup.c, channel.regressor), (setup.a2, channel.intermediate))
+    return split(scenario.model.target, [scenario.regressor_cov, *(noise for used, noise in links if used is not None)])
+
+
+def require_room(scenario: Scenario, modes: Modes, filters: int, matrices: int = MATRICES_HELD) -> None:
+    size = filters * modes.width
+    require_memory(
+        matrices * modes.groups * size**2 * (16 if np.iscomplexobj(modes.target) else 8),
+        f"the theory of N = {scenario.nodes:,} nodes and M = {scenario.size:,} entries, "
+        f"with matrices of {size:,} × {size:,},",
+        "simulate it instead",
+    )
+
+
+def build(scenario: Scenario, setup: Setup, modes: Modes | None = None) -> Recursion:
+    """The recursion of an algorithm with fixed weights, in `modes` or else in the smallest form that holds."""
+    modes = modes or modes_of(scenario, setup)
+    step = np.ones(1) if setup.strategy == "centralized" else setup.step
+    require_room(scenario, modes, len(step))
+
+    def exchange(name: str, weights: object) -> Exchange | None:
+        if not isinstance(weights, np.ndarray):
+            return None
+        additive, quantizer = getattr(scenario.channel, name), scenario.channel.quantizer_var
+        return Exchange(name, scenario.network, weights, modes.blocks(additive), modes.white(quantizer))
+
+    first, second = exchange("estimate", setup.a1), exchange("intermediate", setup.a2)
+    consensus = setup.strategy == "consensus"
+    sharing, filters = Sharing(scenario, setup, modes), np.arange(len(step))
+    return Recursion(
+        modes=modes,
+        sharing=sharing,
+        own=Blocks(filters, filters, sharing.pairs.shape, modes.width),
+        regressors=modes.blocks(scenario.regressor_cov),
+        step=step,
+        first=None if consensus else first,
+        second=first if consensus else second,
+        consensus=consensus,
+        drift_var=scenario.model.drift_var,
+    )

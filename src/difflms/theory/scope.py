@@ -1,0 +1,59 @@
+"""Which problems have a theory, and which fixed rule stands in for an adaptive one."""
+
+from dataclasses import replace
+
+from difflms.errors import InputError
+from difflms.parts.algorithm import Algorithm
+from difflms.parts.interface import Choice
+from difflms.parts.setup import Setup, resolve
+from difflms.problem.scenario import Scenario
+
+
+def covered_setup(scenario: Scenario, algorithm: Algorithm) -> tuple[Setup, str | None]:
+    """The algorithm with fixed weights only, and the name of the rule that stands in, if one does."""
+    if not isinstance(scenario, Scenario):
+        raise InputError(f"expected a difflms.Scenario, got {type(scenario).__name__}")
+    setup = resolve(algorithm, scenario)
+    if reason := _algorithm_obstacle(setup) or _data_obstacle(scenario) or _link_obstacle(scenario, setup):
+        raise InputError(f"no theory covers {reason}")
+    rules = {key: rule.part.approaches for key in ("a1", "a2") if isinstance(rule := getattr(setup, key), Choice)}
+    if not rules:
+        return setup, None
+    return resolve(replace(algorithm, **rules), scenario), " and ".join(dict.fromkeys(rules.values()))
+
+
+def _algorithm_obstacle(setup: Setup) -> str | None:
+    for rule in setup.combiners:
+        if rule.part.approaches is None or rule.part.law is not None:
+            return f"the adaptive rule {rule.part.name!r}, which approaches no fixed rule"
+    return None if setup.is_lms else f"the adaptation law {setup.law.part.name!r}; it covers LMS"
+
+
+def _data_obstacle(scenario: Scenario) -> str | None:
+    model = scenario.model
+    obstacles = {
+        "data from a source function": model.source is not None,
+        "delay-line regressors, which are not independent over time": model.delay_line is not None,
+        "a rotating target": model.rotation,
+        "a target or noise that changes mid-run": model.changes,
+        "data whose noise_var is not given": model.noise_var is None,
+        "data whose regressor_cov is not given": model.regressor_cov is None,
+    }
+    return next((reason for reason, present in obstacles.items() if present), None)
+
+
+def _link_obstacle(scenario: Scenario, setup: Setup) -> str | None:
+    links, channel = scenario.links, scenario.channel
+    sends_estimates = setup.a1 is not None or setup.a2 is not None
+    shares_noisy_regressors = setup.c is not None and (setup.c * channel.regressor.trace).any()
+    obstacles = {
+        "nodes that sleep": channel.sleep.any(),
+        "lost messages": channel.drop.any() and (sends_estimates or setup.c is not None),
+        "this quantiser; it covers quantizer_step with dither": (
+            sends_estimates and links.quantized and not links.quantizer_is_white
+        ),
+        "drift together with noise on shared regressors, where the bias follows the wandering target": (
+            scenario.model.drift_var and shares_noisy_regressors
+        ),
+    }
+    return next((reason for reason, present in obstacles.items() if present), None)

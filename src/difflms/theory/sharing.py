@@ -1,0 +1,143 @@
+"""The samples that each filter adapts on, and the fourth moments of Gaussian regressors."""
+
+from functools import cached_property
+
+import numpy as np
+
+from difflms.parts.setup import Setup
+from difflms.problem.checks import Array
+from difflms.problem.limits import require_memory
+from difflms.problem.scenario import Scenario
+from difflms.theory.modes import Modes
+from difflms.theory.operators import Blocks, traces
+
+
+class Sharing:
+    """S, the covariance of the gradient's noise, at unit steps:
+
+        S_kj = Σ_l c[l,k] c[l,j] { R' ε + X },   R' = R_l + δ U_lk,   δ = 1 if k = j
+        ε = Tr(R_l Q_kj) + σ_l² + δ (s_lk + Tr(U_lk E φ_k φ_k*))
+        X = E (R_l e_j − δ U_lk φ_k)(R_l e_k − δ U_lk φ_k)ᵀ for real data, and 0 for complex
+
+    Only the `pairs` of filters (k, j) that hear a common node l have a block. Each (l, k, j) is one term.
+    """
+
+    def __init__(self, scenario: Scenario, setup: Setup, modes: Modes) -> None:
+        self.modes, self.is_real = modes, not scenario.complex
+        self.filters = 1 if setup.strategy == "centralized" else scenario.nodes
+        link, source, taker, share = _feeds(scenario, setup)
+        first, second = _with_common_source(source, modes)
+        order = np.argsort(key := taker[first] * self.filters + taker[second], kind="stable")
+        first, second, key = first[order], second[order], key[order]
+        self.starts = np.flatnonzero(np.diff(key, prepend=-1))
+        self.k, self.j = np.divmod(key[self.starts], self.filters)
+        size = self.filters * modes.width
+        self.pairs = Blocks(self.k, self.j, (modes.groups, size, size), modes.width)
+
+        self._pair = np.repeat(np.arange(len(self.k)), np.diff(self.starts, append=len(key)))
+        self._weight = _column(share[first] * share[second])
+        same = first == second
+        self._sent = modes.blocks(scenario.regressor_cov)[source[first]]
+        self._noise_var = _column(scenario.noise_var[source[first]])
+        self._link_var = _column(scenario.channel.measurement[link[first]] * same)
+        self.biased = bool(scenario.channel.regressor.trace[link].any())
+        self._U = modes.blocks(scenario.channel.regressor)[link[first]] * _column(same) if self.biased else None
+        self._R = self._sent if self._U is None else self._sent + self._U
+        self._once = _column(share[first] * same)
+
+    def _sum(self, terms: Array) -> Array:
+        return terms if len(terms) == len(self.starts) else np.add.reduceat(terms, self.starts)
+
+    def per_filter(self, blocks: Array) -> Array:
+        """The blocks [k, k] among those of the pairs; zero for a filter that takes no samples."""
+        own = np.zeros((self.filters, *blocks.shape[1:]), blocks.dtype)
+        own[self.k[self.k == self.j]] = blocks[self.k == self.j]
+        return own
+
+    @cached_property
+    def curvature(self) -> Array:
+        """Σ_l c[l,k] (R_l + U_lk) (ZS 32), per filter."""
+        return self.per_filter(self._sum(self._once * self._R))
+
+    @cached_property
+    def leak(self) -> Array:
+        """Σ_l c[l,k] U_lk w°, per filter."""
+        if self._U is None:
+            return np.zeros((self.filters, *self.modes.target.shape))
+        return self.per_filter(self._sum(self._once * self._Uw))[..., 0]
+
+    @cached_property
+    def gain(self) -> Array | None:
+        """Where blocks are single numbers, `of_error` multiplies them by this."""
+        if self.modes.target.size > 1:
+            return None
+        return self._sum(self._weight * self._R**2) * (self.modes.copies + self.is_real)
+
+    def of_error(self, Q: Array) -> Array:
+        """The part of S that is linear in Q: Σ_l c c {R' Tr(R' Q_kj) + R' Q_kjᵀ R'}. It is its own adjoint."""
+        if self.gain is not None:
+            return self.gain * Q
+        R, Q = self._R, Q[self._pair]
+        terms = R * _column(self.modes.copies * traces(R, Q))
+        return self._sum(self._weight * (terms + R @ Q.swapaxes(-1, -2) @ R if self.is_real else terms))
+
+    @cached_property
+    def of_noise(self) -> Array:
+        """Σ_l c c R_l σ_l²."""
+        return self._sum(self.modes.copies * self._weight * self._noise_var * self._sent)
+
+    @cached_property
+    def of_measurement_link(self) -> Array:
+        """Σ_l c² R' s_lk."""
+        return self._sum(self.modes.copies * self._weight * self._link_var * self._R)
+
+    def of_regressor_link(self, f: Array) -> Array:
+        """The rest of S, which is affine in the mean error f, (filters, G, m)."""
+        if self._U is None:
+            return np.zeros_like(self.of_noise)
+        f, Uw, w = f[self.k[self._pair], ..., None], self._Uw, self.modes.target[..., None]
+        power = (Uw.conj() * (w - 2 * f)).real.sum(axis=(1, 2, 3), keepdims=True)
+        terms = self.modes.copies * (self._R * power + self._U * self._noise_var)
+        if self.is_real:
+            cross = (Uw / 2 - self._R @ f) @ Uw.swapaxes(-1, -2)
+            terms = terms + cross + cross.swapaxes(-1, -2)
+        return self._sum(self._weight * terms)
+
+    def regressor_link_slope(self, weight: Array) -> Array:
+        """The gradient in f of Tr(`weight` · `of_regressor_link(f)`)."""
+        weight, Uw = weight[self._pair], self._Uw
+        terms = self.modes.copies * _column(traces(weight, self._R)) * Uw + self.is_real * (self._R @ weight @ Uw)
+        return self.per_filter(self._sum(-2 * self._weight * terms))[..., 0]
+
+    @cached_property
+    def _Uw(self) -> Array:
+        return self._U @ self.modes.target[..., None]
+
+
+def _column(values: Array) -> Array:
+    return values[:, None, None, None]
+
+
+def _feeds(scenario: Scenario, setup: Setup) -> tuple[Array, Array, Array, Array]:
+    """Link, node l, filter k and c[l,k] of every sample that is used, sorted by l."""
+    network, nodes = scenario.network, np.arange(scenario.nodes)
+    if setup.strategy == "centralized":
+        return network.own, nodes, np.zeros_like(nodes), setup.step / scenario.nodes
+    if setup.c is None:
+        return network.own, nodes, nodes, np.ones(scenario.nodes)
+    used = np.flatnonzero(setup.c)
+    link = used[np.argsort(network.sender[used], kind="stable")]
+    return link, network.sender[link], network.receiver[link], setup.c[link]
+
+
+def _with_common_source(source: Array, modes: Modes) -> tuple[Array, Array]:
+    """All pairs of positions in the sorted `source` that hold the same node."""
+    count = np.bincount(source)[source]
+    terms = int(count.sum())
+    require_memory(
+        terms * (100 + 100 * modes.groups * modes.width**2),
+        f"the theory of samples shared in {terms:,} ways",
+        "share them with fewer neighbours, or simulate",
+    )
+    first = np.repeat(np.arange(len(source)), count)
+    return first, np.arange(terms) - (np.cumsum(count) - count - np.searchsorted(source, source))[first]

@@ -1,0 +1,118 @@
+"""Mean-square stability: the linear part of the map on P must have spectral radius below one.
+
+That holds if and only if B is stable and the loop gain κ is below one, where κ is the spectral radius of the map
+that takes S, through the covariance that it keeps up, to the S which that covariance causes.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from difflms.problem.checks import Array
+from difflms.theory.krylov import gmres, spectral_radius
+from difflms.theory.operators import adjoint
+from difflms.theory.recursion import Recursion
+from difflms.theory.steady import Loop, loop
+
+TOLERANCE = 1e-6
+MOST_TERMS = 300
+
+
+def mean_step_bound(recursion: Recursion) -> Array:
+    """2 / ρ(Σ_l c[l,k] (R_l + U_lk)) (ZS 33), per filter."""
+    with np.errstate(divide="ignore"):
+        return 2 / abs(np.linalg.eigvalsh(recursion.sharing.curvature)).max(axis=(1, 2))
+
+
+def safe_scaling(recursion: Recursion) -> float:
+    """The scaling of the steps below which E‖(I − μ Σ c u* u) e‖² < ‖e‖² at every filter.
+
+    Averaging cannot raise the largest error, so diffusion is then stable whatever its weights.
+    """
+    rates, axes = np.linalg.eigh(recursion.pull)
+    felt = rates > 1e-12 * rates.max(axis=(1, 2), keepdims=True)
+    whiten = axes * (felt / np.sqrt(np.where(felt, rates, 1)))[..., None, :]
+    spread = recursion.sharing.per_filter(recursion.step_products * recursion.sharing.of_error(_identity(recursion)))
+    largest = np.linalg.eigvalsh(adjoint(whiten) @ (recursion.pull @ recursion.pull + spread) @ whiten).max()
+    return 2 / largest if largest > 0 else np.inf
+
+
+def is_stable(mean_stable: Loop) -> bool:
+    """Whether κ < 1. The solution of S = I + (loop) S is positive definite if so, and indefinite if not."""
+    recursion = mean_stable.recursion
+    if not recursion.consensus and safe_scaling(recursion) > 1 + 1e-9:
+        return True
+    identity, tried = _identity(recursion), []
+
+    def turn(S: Array) -> Array:
+        tried.append(S.copy())
+        return mean_stable.feedback(mean_stable.response(S))
+
+    S = np.tensordot(gmres(turn, identity, 0.1 / np.linalg.norm(identity)), tried, 1)
+    sharing = recursion.sharing
+    matrices = S if (sharing.k == sharing.j).all() else sharing.pairs.matrix(S)
+    return bool(1e12 > abs(S).max() > 0.5 and np.linalg.eigvalsh(matrices).min() > -1e-3)
+
+
+def largest_scaling(recursion: Recursion, stable: bool) -> float:
+    """The factor on the steps at which κ reaches one: the first above 1 if `stable`, and else one below 1.
+
+    For a lone filter 1/κ is linear in the factor's reciprocal, so a secant in those terms needs few tries.
+    """
+    safe = safe_scaling(recursion)
+    if safe == np.inf:
+        return safe
+    low, high = (1.0, np.inf) if stable else (0.0, 1.0)
+    low = low if recursion.consensus else max(low, min(safe, high))
+    factor, known = low or min(safe, 0.5), [(np.inf, -1.0)]
+    for _ in range(80):
+        gain = _loop_gain(replace(recursion, step=factor * recursion.step))
+        low, high = (factor, high) if gain < 1 else (low, factor)
+        if abs(gain - 1) < TOLERANCE:
+            return factor
+        if low > high * (1 - TOLERANCE) or high < 1e-9 * min(safe, 1):
+            break
+        if 0 < gain < np.inf:
+            known.append((1 / factor, 1 / gain - 1))
+            factor = _secant(*known[-2:]) if len(known) > 2 else factor / np.sqrt(gain)
+        if not low < factor < min(high, 4 * low or high):
+            factor = min(np.sqrt(low * high), 2 * low) if low else high / 4
+    return low
+
+
+def _secant(a: tuple[float, float], b: tuple[float, float]) -> float:
+    across = b[0] * a[1] - a[0] * b[1]
+    return (a[1] - b[1]) / across if across else np.nan
+
+
+def _identity(recursion: Recursion) -> Array:
+    sharing = recursion.sharing
+    return recursion.modes.white(1.0 * (sharing.k == sharing.j)).astype(sharing.curvature.dtype)
+
+
+def _loop_gain(recursion: Recursion) -> float:
+    """κ, or infinity if the mean does not converge."""
+    if (matrix := _loop_matrix(recursion)) is not None:
+        return spectral_radius(matrix.dot, np.ones(len(matrix)), TOLERANCE / 10)
+    if (closed := loop(recursion)) is None:
+        return np.inf
+    tolerance = max(TOLERANCE / 10, 30 * closed.stein.precision)
+    return spectral_radius(lambda S: closed.feedback(closed.response(S)), _identity(recursion), tolerance)
+
+
+def _loop_matrix(recursion: Recursion) -> Array | None:
+    """The loop as an N × N matrix, Σ_t (A1ᵀ Bᵗ A2ᵀ)² entry by entry, if S is a number per node and the sum is short."""
+    sharing, N = recursion.sharing, recursion.filters
+    if sharing.gain is None or len(sharing.k) != N or (sharing.k != sharing.j).any():
+        return None
+    spread, total = np.eye(N)[None], np.zeros((N, N))
+    for _ in range(MOST_TERMS):
+        for mix in (recursion.after, recursion.before):
+            spread = mix.times(spread)
+        total += (term := spread[0] ** 2)
+        if not (largest := term.max()) < 1e6:
+            return None
+        if largest * N < TOLERANCE:
+            return (recursion.step_products * sharing.gain).reshape(N, 1) * total
+        spread = recursion.F.times(spread)
+    return None

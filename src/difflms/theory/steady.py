@@ -1,0 +1,142 @@
+"""The steady state. With the mean g known, the covariance K = P − g g* solves K = B K B* + A2ᵀ S A2 + noise."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from difflms.problem.checks import Array
+from difflms.theory import stein
+from difflms.theory.krylov import gmres
+from difflms.theory.operators import Operator, adjoint, inner, unstacked
+from difflms.theory.recursion import Recursion
+
+
+@dataclass(frozen=True, eq=False)
+class Loop:
+    """K = B K B* + after S(before K before*) after* + C: the equation of the covariance, or its adjoint."""
+
+    recursion: Recursion
+    stein: stein.Stein
+    before: Operator
+    after: Operator
+
+    @property
+    def transposed(self) -> "Loop":
+        return Loop(self.recursion, self.stein.transposed, self.after.transposed, self.before.transposed)
+
+    def response(self, S: Array) -> Array:
+        """The K that the blocks S keep up."""
+        return self.stein.solve(self.after.around(self.recursion.sharing.pairs.matrix(S)))
+
+    def feedback(self, K: Array) -> Array:
+        """The blocks of S that K causes."""
+        return self.recursion.S_of_error(self.before.around(K))
+
+    def solve(self, C: Array, keep: Callable[[Array], Array] = lambda K: K, tolerance: float = 0.0) -> Array:
+        """keep(K), for a linear `keep`. S has few blocks, so they are the unknowns, and each try is a Stein solve."""
+        K = self.stein.solve(C)
+        sharing, first, kept = self.recursion.sharing, self.feedback(K), [keep(K)]
+        # Scaled by node, so that a quiet part of the network is solved as accurately as a noisy one.
+        level = np.sqrt(abs(np.einsum("kgaa->k", sharing.per_filter(first))))
+        if not level.max() > 1e-140:
+            return kept[0]
+        level = np.maximum(level, 1e-8 * level.max())
+        scale = (level[sharing.k] * level[sharing.j])[:, None, None, None]
+
+        def turn(S: Array) -> Array:
+            kept.append(keep(K := self.response(S * scale)))
+            return self.feedback(K) / scale
+
+        coefficients = gmres(turn, first / scale, 10 * max(tolerance, self.stein.precision))
+        return kept[0] + sum(c * K for c, K in zip(coefficients, kept[1:], strict=True))
+
+
+def loop(recursion: Recursion, single: bool = True) -> Loop | None:
+    """None if the mean does not converge."""
+    rates = np.linalg.eigvalsh(recursion.pull.mean(axis=0))
+    rates = rates[rates > 1e-12 * rates.max()]
+    prepared = stein.prepare(recursion.B(), rates.min() if rates.size else 1.0, single)
+    return prepared and Loop(recursion, prepared, recursion.before, recursion.after)
+
+
+@dataclass(frozen=True, eq=False)
+class Steady:
+    """The steady state under the exact theory, or the small-step one: S at zero error, and V1 outside F (ZS 40)."""
+
+    loop: Loop
+    exact: bool
+
+    @cached_property
+    def mean(self) -> Array:
+        """g = (I − B)⁻¹ A2ᵀ b (ZS 41), with the part of the initial error that is never learnt."""
+        recursion, unlearnt = self.loop.recursion, self.loop.stein.unlearnt
+        push = recursion.after.times(recursion.b)
+        if unlearnt is None and not push.any():
+            return push
+        gap = np.eye(push.shape[1]) - recursion.B()
+        if unlearnt is None:
+            return np.linalg.solve(gap, push)
+        return np.linalg.solve(gap + unlearnt, push) + unlearnt @ recursion.initial_error
+
+    @cached_property
+    def gradient_noise(self) -> dict[str, Array]:
+        """The blocks of S at K = 0 and unit steps, by source."""
+        recursion, sharing = self.loop.recursion, self.loop.recursion.sharing
+        noise = {"noise": sharing.of_noise, "measurement_link": sharing.of_measurement_link}
+        if sharing.biased or self.mean.any():
+            f = recursion.before.times(self.mean) * self.exact
+            rest = sharing.of_regressor_link(unstacked(f, recursion.filters))
+            noise["regressor_link" if sharing.biased else "bias"] = rest + sharing.of_error(
+                sharing.pairs.of(f @ adjoint(f))
+            )
+        return noise
+
+    def sources(self) -> dict[str, Array]:
+        """What each source adds to K in one iteration."""
+        recursion, own = self.loop.recursion, self.loop.recursion.own
+        added = {
+            name: recursion.sharing.pairs.matrix(recursion.step_products * blocks)
+            for name, blocks in self.gradient_noise.items()
+            if name == "noise" or blocks.any()
+        }
+        for name, V1 in recursion.link_noise(recursion.first).items():
+            added[name] = recursion.adapt(own.matrix(V1)) if self.exact else own.matrix(V1)
+        if recursion.drift_var:
+            added["drift"] = recursion.adapt(recursion.drift_var * recursion.ones, self.exact)
+        added = {name: recursion.after.around(X) for name, X in added.items()}
+        for name, V2 in recursion.link_noise(recursion.second).items():
+            added[name] = own.add(V2, added[name]) if name in added else own.matrix(V2)
+        return added
+
+    def random_walks(self) -> list[str]:
+        """The sources that feed a mode that is never learnt, whose error then grows for ever."""
+        unlearnt = self.loop.stein.unlearnt
+        if unlearnt is None:
+            return []
+        reach = adjoint(unlearnt) @ unlearnt
+        return [name for name, C in self.sources().items() if inner(reach, C) > 1e-10 * np.einsum("gii->", C).real]
+
+    def covariance(self, keep: Callable[[Array], Array] = lambda K: K) -> Array:
+        """keep(K), for a linear `keep`."""
+        first, *others = self.sources().values()
+        C = sum(others, first)
+        return self.loop.solve(C, keep) if self.exact else keep(self.loop.stein.solve(C))
+
+    def own_moments(self) -> Array:
+        """P_kk, per filter."""
+        g = unstacked(self.mean, self.loop.recursion.filters)[..., None]
+        return self.covariance(self.loop.recursion.own.of) + g @ adjoint(g)
+
+    def budget(self) -> dict[str, float]:
+        """The MSD by source. It is Tr(Σ C) for any source C, where Σ solves the adjoint equation once."""
+        recursion, sources, back = self.loop.recursion, self.sources(), self.loop.transposed
+        weight = recursion.own.matrix(recursion.weight())
+
+        def shares(Sigma: Array) -> Array:
+            return np.array([inner(Sigma, C) for C in sources.values()])
+
+        parts = back.solve(weight, shares) if self.exact else shares(back.stein.solve(weight))
+        budget = dict(zip(sources, np.maximum(parts, 0).tolist(), strict=True))
+        return budget | {"bias": budget.get("bias", 0.0) + inner(self.mean, self.mean) / recursion.filters}
