@@ -64,7 +64,7 @@ def own_part_rows(scenarios):
     for name, pair in pairs.items():
         shares = []
         for scenario in scenarios:
-            iterations = max(10, 4000 // scenario.size)
+            iterations = 16_000 // scenario.size
             mine, built_in = (our_rate(scenario, dl.ATC(0.1 / scenario.size, **x), iterations, 256) for x in pair)
             shares.append(f"{mine / built_in:.0%}")
         yield name, *shares

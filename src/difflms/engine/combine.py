@@ -9,11 +9,14 @@ from difflms.engine.records import Record, both, call, changes, masked, stores
 from difflms.engine.state import State, alters, form_of, links_into, read, row
 from difflms.lanes.control import Index, loop
 from difflms.lanes.memory import Buffer, Local, assign, copy_of, integer, table
+from difflms.lanes.values import select
 
 Values = dict[str, Any]
 
 # Far below any real trust. Stale messages get it, and a node's own has it added, so weights never sum to zero.
 FLOOR = 1e-150
+# Few enough nodes that their messages are still in cache when they are read again.
+BATCH = 16
 
 
 def finish(state: State, k: Index, carried: Values, anchor: Any) -> Values:
@@ -31,15 +34,43 @@ class Combination:
     def __init__(self, exchange: Exchange, state: State) -> None:
         self.exchange, self.state, self.recipe, self.channel = exchange, state, state.recipe, Channel(state)
         self.name, self.rule, self.outbox = exchange.name, exchange.rule, state.outbox[exchange.name]
+        self.trust = Buffer(f"{self.name}.trust", "links")
         self.result = state.mixed if self.name == "a1" else state.held
         self.averaged = [name for name in self.result if name != "estimate" or not self.recipe.law.finish]
         # A rule that visits each message several times must find the same noise and losses each time.
-        self.stashes = bool(self.rule and self.rule.passes) and (alters(exchange, self.recipe) or self.recipe.lossy)
+        perfect = not (alters(exchange, self.recipe) or self.recipe.lossy)
+        self.stashes = bool(self.rule and self.rule.passes) and not perfect
+        self.weighs_ahead = bool(self.rule) and perfect
+
+    def receivers(self) -> Iterator[Index]:
+        """The loop over nodes in which to `combine`.
+
+        Trust is a long chain of dependent instructions. Where messages can be read twice, it is found for a batch of
+        nodes beforehand, so that the processor overlaps the chains.
+        """
+        nodes = integer("nodes")
+        if not self.weighs_ahead:
+            yield from loop(0, nodes)
+            return
+        for start in loop(0, nodes, BATCH):
+            stop = select(start + BATCH < nodes, start + BATCH, nodes)
+            for k in loop(start, stop):
+                weigh = self._adaptive(k, own := read(self.outbox, k))
+                for link, *received in self._messages(k, own):
+                    trust, updates = weigh(link, *received)
+                    assign([*updates, (self.trust[link], trust)])
+            yield from loop(start, stop)
 
     def emit(self, k: Index, carried: Values) -> list[tuple[Any, Any]]:
         """The assignments that put node k's message in the outbox."""
-        known = row(self.state.own[self.name], k) | {"fresh": self.state.fresh[k]}
-        return [(box[k], carried[name] if name in carried else known[name].get()) for name, box in self.outbox.items()]
+        node = Record("node", self.state.about(k) | carried, row(self.state.own[self.name], k))
+        if self.exchange.combiner and self.rule and self.rule.send:
+            call(self.exchange.combiner, self.rule.send, k, node)
+        boxes = [
+            (box[k], self.state.fresh[k].get() if name == "fresh" else getattr(node, name))
+            for name, box in self.outbox.items()
+        ]
+        return stores(node) + boxes
 
     def emit_held(self, k: Index) -> None:
         assign(self.emit(k, read(self.state.held, k)))
@@ -47,7 +78,7 @@ class Combination:
     def combine(self, k: Index) -> Values:
         """Node k's new estimate and shared state, stored and returned."""
         own = read(self.outbox, k)
-        weigh = self._adaptive(k, own) if self.rule else self._fixed
+        weigh = self._adaptive(k, own) if self.rule and not self.weighs_ahead else self._known
         normalises = bool(self.rule) or (self.recipe.lossy and self.recipe.renormalize)
         totals = {name: Local(self.result[name].shape, self.result[name].complex) for name in self.averaged}
         mass = Local()
@@ -57,7 +88,7 @@ class Combination:
                 weight = weight + FLOOR if is_own else masked(arrived, weight, 0.0)
                 mass.set(weight if is_own else mass.get() + weight)
             if self.rule:
-                Buffer(f"{self.name}.trust", "links")[link].set(weight)
+                self.trust[link].set(weight)
             for name, total in totals.items():
                 # In place of a lost message stands the receiver's own, which gets its weight unless that is zeroed.
                 term = weight * masked(arrived, message[name], own[name])
@@ -85,8 +116,8 @@ class Combination:
         assign((buffer[k], sums[name]) for name, buffer in self.result.items())
         return read(self.result, k)
 
-    def _fixed(self, link: Index, *_: Any) -> tuple[Any, list[Any]]:
-        return table(self.name)[link].get(), []
+    def _known(self, link: Index, *_: Any) -> tuple[Any, list[Any]]:
+        return (self.trust if self.rule else table(self.name))[link].get(), []
 
     def _adaptive(self, k: Index, own: Values) -> Callable[..., tuple[Any, list[Any]]]:
         """Runs the rule's earlier passes, and returns the function that gives each message its trust."""

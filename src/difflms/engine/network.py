@@ -15,6 +15,9 @@ from difflms.lanes.kernel import Kernel
 from difflms.lanes.memory import Buffer, Place, integer
 from difflms.lanes.values import Lanes
 
+# Users' code that has come out the same twice.
+_REPEATABLE: set[int] = set()
+
 
 class Observer:
     """Measures a run from inside the kernel. `row` is where iteration i lies in the chunk of samples."""
@@ -53,11 +56,15 @@ def recorded(body: Callable[..., None], recipe: Recipe, width: int, *details: An
     if recipe.built_in:
         return _remembered(body, recipe, width, *details)
     kernel = _remembered.__wrapped__(body, recipe, width, *details)
-    if kernel.source != _remembered.__wrapped__(body, recipe, width, *details).source:
+    if (
+        hash(kernel.source) not in _REPEATABLE
+        and kernel.source != _remembered.__wrapped__(body, recipe, width, *details).source
+    ):
         raise InputError(
             "your part gives different code each time it is run. It runs once, to be compiled, so it cannot draw "
             "random numbers or keep values in Python objects; declare state in its decorator"
         )
+    _REPEATABLE.add(hash(kernel.source))
     return kernel
 
 
@@ -79,7 +86,7 @@ def _advance(start: Lanes, stop: Lanes, recipe: Recipe, observer_type: type[Obse
                 Channel(state).wake(k)
             if first:
                 first.emit_held(k)
-        for k in loop(0, nodes):
+        for k in first.receivers() if first else loop(0, nodes):
             if first:
                 first.combine(k)
             observer.predicted(k, offset + k, prediction := adaptation.predict(k, offset))
@@ -88,6 +95,6 @@ def _advance(start: Lanes, stop: Lanes, recipe: Recipe, observer_type: type[Obse
                 observer.estimated(k, result["estimate"])
         if second:
             mean = second.mean_of_all() if second.exchange.central else None
-            for k in loop(0, nodes):
+            for k in second.receivers():
                 observer.estimated(k, (second.settle(k, mean) if mean else second.combine(k))["estimate"])
         observer.end(i)
