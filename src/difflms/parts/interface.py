@@ -106,6 +106,7 @@ class Combiner(Part):
     state, link: what is kept per node, and per link.
     sent: node state that travels with the estimate, and that the receiver reads as `link.NAME`.
     watch: `watch(node, sample)` updates node state from the node's own sample.
+    send: `send(node)` updates `sent` from the `node.estimate` that is about to leave.
     passes: functions like `function` that visit every message first, for rules that need sums over neighbours.
     scratch: node state that returns to its initial value before the first pass.
     law: the adaptation law that belongs to this rule, if it also sets the step. It takes the rule's options.
@@ -116,6 +117,7 @@ class Combiner(Part):
     sent: Fields = field(default_factory=dict)
     scratch: Fields = field(default_factory=dict)
     watch: Step | None = None
+    send: Step | None = None
     passes: tuple[Step, ...] = ()
     law: Law | None = None
     approaches: str | None = None
