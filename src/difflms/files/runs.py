@@ -23,7 +23,7 @@ def run_json(runs: Runs) -> dict[str, Any]:
     """What `difflms run --json` prints."""
 
     def entry(name: str) -> dict[str, Any]:
-        simulated = {key: getattr(runs[name], key) for key in (*SCALARS, *PER_NODE, *CURVES)}
+        simulated = {key: getattr(runs[name], key) for key in (*SCALARS, *PER_NODE, "msd_curve_db", "emse_curve_db")}
         simulated["weights"] = runs[name].weights if runs.scenario.nodes <= JSON_WEIGHTS_NODES else None
         theory = runs.theory.get(name)
         return {

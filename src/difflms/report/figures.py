@@ -18,7 +18,7 @@ from difflms.report.table import printable
 # Okabe and Ito's colours, which stay apart under colour blindness, and then some of Tol's.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#777777", "#882255", "#999933", "#332288")
 PAGE_WIDTH = 7.16  # inches: both columns of an IEEE page
-MOST_POINTS = 2000
+MOST_POINTS = 1000
 FORMATS = ("png", "pdf")
 STYLE: Any = {
     "axes.grid": True,
@@ -27,6 +27,8 @@ STYLE: Any = {
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlesize": 9,
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
     "font.size": 8.5,
     "grid.color": "#e6e6e6",
     "grid.linewidth": 0.5,
@@ -71,7 +73,9 @@ def thinned(count: int) -> Array:
 
 
 def save_figure(figure: Figure, folder: Path, name: str) -> None:
+    if (engine := figure.get_layout_engine()) is not None:
+        engine.execute(figure)
+        figure.set_layout_engine(None)  # or every format would lay it out and draw it twice
     for suffix in FORMATS:
         with atomically(folder / f"{name}.{suffix}") as scratch:
             figure.savefig(scratch, dpi=250, metadata={"CreationDate": None} if suffix == "pdf" else None)
-        figure.set_layout_engine("none")  # laying out takes as long as drawing, and once is enough

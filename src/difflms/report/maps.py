@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.collections import PolyCollection
+from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
 from difflms.problem.checks import Array
@@ -17,6 +19,9 @@ MOST_LAID_OUT = 400
 MOST_LINKS_DRAWN = 20_000
 MOST_PANELS = 12
 MOST_VECTOR_MARKS = 1000
+LEAST_GAP = 0.09
+# The lighter part of a scale, on which black text stays legible.
+SHADES = ListedColormap(colormaps["YlOrRd"](np.linspace(0, 0.72, 128)))
 CAPTION = (
     "A wedge points from a sender to a receiver, and its width is the weight that the receiver gives to that sender."
 )
@@ -31,7 +36,7 @@ def draw_maps(
     figure: Figure, network: Network, weights: Mapping[str, Array], values: Array | None, label: str
 ) -> Figure:
     """A panel for each titled set of per-link `weights`, with nodes coloured by `values`, which `label` names."""
-    points = layout(network)
+    points = _fitted(_apart(layout(network))) if network.nodes <= MOST_NAMED else layout(network)
     if not weights or network.links > MOST_LINKS_DRAWN:
         weights = {"": np.full(network.links, 0.1)}
     titles = list(weights)[:MOST_PANELS]
@@ -42,8 +47,8 @@ def draw_maps(
     for ax in axes:
         ax.set_axis_off()
     for ax, title in zip(axes, titles, strict=False):
-        ax.set(title=plain(title, int(side * 13)), aspect="equal")
-        ax.update_datalim([points.min(axis=0) - 0.03, points.max(axis=0) + 0.03])
+        ax.set(title=plain(title, int(side * 13)), aspect="equal", adjustable="datalim")
+        ax.update_datalim([points.min(axis=0) - 0.04, points.max(axis=0) + 0.04])
         if network.links <= MOST_LINKS_DRAWN:
             _draw_links(ax, network, points, weights[title])
         dots = _draw_nodes(ax, network, points, values, side)
@@ -83,6 +88,16 @@ def _has_positions(network: Network) -> bool:
     return network.positions is not None and np.isfinite(network.positions).all(axis=1).mean() > 0.5
 
 
+def _apart(points: Array) -> Array:
+    """Nudges nodes that would hide each other."""
+    points = points + np.random.default_rng(0).normal(scale=1e-4, size=points.shape)
+    for _ in range(60):
+        offset = points[:, None] - points
+        gap = np.linalg.norm(offset, axis=-1, keepdims=True) + 1e-12
+        points = points + 0.3 * (offset / gap * np.maximum(LEAST_GAP - gap, 0)).sum(axis=1)
+    return points
+
+
 def _fitted(points: Array) -> Array:
     return (points - points.min(axis=0)) / (np.ptp(points, axis=0).max() or 1)
 
@@ -96,25 +111,21 @@ def _draw_links(ax: Any, network: Network, points: Array, weights: Array) -> Non
     width = np.nan_to_num(weights[between], posinf=0, neginf=0)[:, None] * min(0.07, 0.3 / math.sqrt(network.nodes))
     wedges = np.stack([start, start + across * width, end], axis=1)
     many = len(wedges) > MOST_VECTOR_MARKS
-    ax.add_collection(PolyCollection(list(wedges), facecolor="#3b4a5a", edgecolor="#8d99a6", lw=0.25, rasterized=many))
+    ax.add_collection(PolyCollection(list(wedges), facecolor="#6f8fb0", edgecolor="#a9bbce", lw=0.25, rasterized=many))
 
 
 def _draw_nodes(ax: Any, network: Network, points: Array, values: Array | None, side: float) -> Any:
-    named, many = network.nodes <= MOST_NAMED, network.nodes > MOST_VECTOR_MARKS
-    fill = {"color": "#f4c27a"} if values is None else {"c": values, "cmap": "YlOrRd", "plotnonfinite": True}
-    area = min(14 * side, 400 * side**2 / network.nodes + 0.3)
+    """Short names go inside their nodes, and long ones above."""
+    names = [plain(name, 16) for name in network.names] if network.nodes <= MOST_NAMED else []
+    inside, many = bool(names) and max(map(len, names)) <= 2, network.nodes > MOST_VECTOR_MARKS
+    font = 3.6 + 0.8 * side
+    area = (1.75 * font) ** 2 if inside else min(14 * side, 400 * side**2 / network.nodes + 0.3)
+    fill = {"color": SHADES(0.3)} if values is None else {"c": values, "cmap": SHADES, "plotnonfinite": True}
     dots = ax.scatter(*points.T, s=area, edgecolor="0.25", lw=0 if many else 0.4, zorder=3, rasterized=many, **fill)
-    for name, point in zip(network.names if named else (), points, strict=False):
-        side_of_dot = (
-            "center" if len(str(name)) < 4 else "left" if point[0] < 0.2 else "right" if point[0] > 0.8 else "center"
-        )
-        ax.annotate(
-            plain(name, 16),
-            point,
-            xytext=(0, math.sqrt(area) / 2 + 1.5),
-            textcoords="offset points",
-            ha=side_of_dot,
-            size=4 + side * 0.7,
-            in_layout=False,
-        )
+    for name, (x, y) in zip(names, points, strict=False):
+        if inside:
+            ax.text(x, y, name, ha="center", va="center_baseline", size=font, in_layout=False)
+        else:
+            align = "left" if x < 0.15 else "right" if x > 0.85 else "center"
+            ax.text(x, y + 0.07 / side, name, ha=align, size=font, in_layout=False)
     return dots

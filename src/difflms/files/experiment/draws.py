@@ -40,7 +40,7 @@ def drawn_variances(given: Any, count: int, seed: int, key: str, reference: floa
             raise InputError(f"uniform: expected [lowest, highest] in dB, got {bounds}")
         if table.relative and not reference:
             raise InputError("relative levels are for links, and need a model noise above zero to compare with")
-        variances = power(stream(seed, key).uniform(bounds[0], bounds[1], count), "uniform")
+        variances = power(np.interp(stream(seed, key).random(count), [0, 1], bounds), "uniform")
         if table.mean is not None and count:
             variances = variances / variances.mean() * power(table.mean, "mean")
     return variances * (reference if table.relative and reference else 1.0)

@@ -100,7 +100,7 @@ def build_links(table: LinksTable, network: Network, noise_var: Any, seed: int) 
     for key, value in given.items():
         if isinstance(value, dict) and not key.endswith("_db"):
             with blaming(key):
-                given[key] = listed_links(value)
+                given[key] = listed_links(value, matrices=key.endswith("_cov"))
     for noise in LINK_NOISES:
         if table.one_of(f"{noise}_var", f"{noise}_cov", key := f"{noise}_db") == key:
             given[f"{noise}_var"] = _link_variances(given.pop(key), network, noise_var, seed, key)
@@ -120,7 +120,7 @@ def _link_variances(levels: Any, network: Network, noise_var: Any, seed: int, ke
     return network.matrix(variances)
 
 
-def listed_links(table: dict[str, Any]) -> dict[tuple[str, str], Any]:
+def listed_links(table: dict[str, Any], matrices: bool = False) -> dict[tuple[str, str], Any]:
     """The sparse spelling of a matrix, `{ links = [[sender, receiver, value], ...] }`, as a mapping by name."""
     if list(table) != ["links"] or not isinstance(table["links"], list):
         raise InputError(
@@ -128,8 +128,10 @@ def listed_links(table: dict[str, Any]) -> dict[tuple[str, str], Any]:
         )
     values: dict[tuple[str, str], Any] = {}
     for row in table["links"]:
-        if not (isinstance(row, list) and len(row) == 3):
-            raise InputError(f"links: expected [sender, receiver, value], got {row!r:.60}")
+        if not (isinstance(row, list) and len(row) == 3 and isinstance(row[2], list) == matrices):
+            raise InputError(
+                f"links: expected [sender, receiver, {'matrix' if matrices else 'number'}], got {row!r:.60}"
+            )
         if (link := (str(row[0]), str(row[1]))) in values:
             raise InputError(f"links: the link from {row[0]!r} to {row[1]!r} is listed twice")
         values[link] = row[2]
