@@ -165,7 +165,8 @@ class Combination:
             message["estimate"] = self.channel.estimate(self.exchange, link, message["estimate"], arrived)
             if realign := self.recipe.law.receive:
                 message["estimate"] = copy_of(message["estimate"]).get()
-                record = Record("message", message, {name: self.outbox[name][source] for name in self.averaged})
+                places = {name: self.outbox[name][source] for name in self.averaged}
+                record = Record("message", message | {"sent": self.outbox["estimate"][source]}, places)
                 call(self.recipe.adaptation, realign, k, record)
                 message |= changes(record)
         return message, arrived

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from difflms.fitting.baselines import Hindsight
-from difflms.fitting.running import Pass
+from difflms.fitting.running import Pass, fixed_weights
 from difflms.fitting.scoring import score
 from difflms.fitting.task import Outcome, Task
 from difflms.parts.setup import Setup
@@ -56,8 +56,7 @@ def _fitted(task: Task, name: str, outcome: Outcome) -> Fitted:
         estimates = np.where(scored.diverged[:, None], np.nan, estimates)
         advice = 'use a smaller step, or adaptation = "nlms" or "rls"'
         warnings.warn(f"{name!r} diverged at {count} of {len(estimates)} nodes; {advice}", RuntimeWarning, stacklevel=6)
-    last = setup.a1 if setup.a2 is None else setup.a2
-    weights = last if isinstance(last, np.ndarray) else outcome.weights
+    weights = fixed_weights(setup) if outcome.weights is None else outcome.weights
     return Fitted(
         **vars(scored), predictions=predictions, estimates=task.features.coefficients(estimates), weights=weights
     )
@@ -111,7 +110,8 @@ def _work(jobs: Sequence[Iterator[float]], task: Task, progress: Progress) -> No
             progress(sum(done) / len(jobs))
 
     def finish(i: int, tick: Callable[[], None]) -> None:
-        for done[i] in jobs[i]:
+        for fraction in jobs[i]:
+            done[i] = fraction
             if stopped.is_set():
                 return
             tick()

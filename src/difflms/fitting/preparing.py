@@ -8,8 +8,8 @@ import numpy as np
 from difflms.errors import InputError
 from difflms.fitting.arrays import samples
 from difflms.fitting.features import Features
-from difflms.fitting.task import DEFAULT, DEFAULT_LAGS, Task
-from difflms.parts.algorithm import Algorithm
+from difflms.fitting.task import DEFAULT_LAGS, Task, default_entry
+from difflms.parts.algorithm import ATC, Algorithm
 from difflms.problem.links import Links
 from difflms.problem.model import Model
 from difflms.problem.network import Network
@@ -25,7 +25,7 @@ def array_task(network: Network, u: Any, d: Any, algorithms: Algorithms = None, 
     u, d = samples(u, d, network.nodes)
     features = Features.as_they_are(u.shape[2])
     scenario = _scenario(network, features.size, d.dtype.kind == "c", **known)
-    return Task(scenario, _named(algorithms), features, np.arange(len(d)), d, u, seed)
+    return Task(scenario, _named(algorithms, features), features, np.arange(len(d)), d, u, seed)
 
 
 def records_task(
@@ -49,7 +49,7 @@ def records_task(
         advice = "; use fewer lags" * bool(features.lags)
         raise InputError(f"the records have {len(target)} times, and this model needs {features.lags + 2}{advice}")
     scenario = _scenario(network, features.size, False, **known)
-    return Task(scenario, _named(algorithms), features, records.times, target, inputs, seed, records.notes)
+    return Task(scenario, _named(algorithms, features), features, records.times, target, inputs, seed, records.notes)
 
 
 def _scenario(
@@ -64,9 +64,9 @@ def _scenario(
     return Scenario(network, model, PERFECT if links is None else links)
 
 
-def _named(algorithms: Algorithms) -> Mapping[str, Algorithm]:
+def _named(algorithms: Algorithms, features: Features) -> Mapping[str, Algorithm]:
     if algorithms is None:
-        return {"default": DEFAULT}
+        return {"default": ATC(**default_entry(features))}
     if isinstance(algorithms, Algorithm):
         return {algorithms.strategy: algorithms}
     if not isinstance(algorithms, Mapping) or not algorithms:

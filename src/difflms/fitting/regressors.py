@@ -8,13 +8,12 @@ from difflms.lanes.control import Index, loop, span
 from difflms.lanes.kernel import Kernel
 from difflms.lanes.memory import Buffer, Local, Place, integer, table
 from difflms.lanes.values import Lanes
+from difflms.parts import stuck
 
 # Means are over all the past, until it is this many samples long; then they forget.
 MEMORY = 1000
 # An input that is missing this many times running no longer holds up learning from the others.
 PATIENCE = 20
-# A sensor counts as stuck once its run of equal values would be this unlikely by chance.
-STUCK = 1e-3
 # A difference this small beside its terms is rounding error, which would differ from one unit to another.
 ROUNDING = 1e-13
 
@@ -84,7 +83,7 @@ class _Scaled(_Raw):
         size, y = self.lags + self.inputs, self.y
         self.u = table("u", (size,))[self.row]
         last, started = self.state("last").get(), self.state("count").get() > 0
-        live = ~isnan(y) & (self.state("chance", 1.0).get() > STUCK)
+        live = ~isnan(y) & stuck.is_live(self.state("chance", 1.0).get())
         whole = live & (self.state("run").get() >= self.lags)
         spread = self.state("power").get()
         unit = where(spread > 0, sqrt(spread), 1.0)
@@ -146,10 +145,11 @@ class _Scaled(_Raw):
         if self.intercept:
             level.add(where(taken, rate * away, 0.0))
         power.add(where(taken, rate * (away * (y - level.get()) - power.get()), 0.0))
-        repeats, chance = self.state("repeats"), self.state("chance", 1.0)
-        chance.set(where(repeated, chance.get() * maximum(repeats.get(), 0.25), where(present, 1.0, chance.get())))
-        chance.set(maximum(chance.get(), STUCK))
-        repeats.add(where(taken, rate * (repeated - repeats.get()), 0.0))
+        places = self.state("chance", 1.0), self.state("repeats")
+        for place, value in zip(
+            places, stuck.after(places[0].get(), places[1].get(), repeated, 0.5 * rate), strict=True
+        ):
+            place.set(where(present, value, place.get()))
 
 
 def _rate(count: Any) -> Any:

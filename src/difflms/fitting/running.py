@@ -13,7 +13,9 @@ from difflms.lanes.control import when
 from difflms.lanes.kernel import Layout, Memory, in_turn
 from difflms.lanes.memory import Buffer, integer, table
 from difflms.lanes.values import Lanes
+from difflms.parts.guarded import guarded_rls, influence
 from difflms.parts.setup import Setup
+from difflms.problem.checks import Array
 from difflms.problem.limits import require_memory
 
 # A chunk of samples stays in cache between being made and being used.
@@ -42,11 +44,18 @@ class Predictions(Observer):
                     each_weight(exchange.name, lambda link, weight: Buffer("weights", "links")[link].add(weight))
 
 
+def fixed_weights(setup: Setup) -> Array | None:
+    """Those of the last exchange, unless it has none or they adapt."""
+    last = setup.a1 if setup.a2 is None else setup.a2
+    return last if isinstance(last, np.ndarray) else None
+
+
 class Pass:
     """Everything is checked and compiled here. Going through `steps` then does the work, and gives the `outcome`."""
 
     def __init__(self, task: Task, setup: Setup) -> None:
         (self._times, nodes), features = task.target.shape, task.features
+        self._setup, self._network = setup, task.scenario.network
         recipe, numbers = prepare(setup, task.scenario, gaps=True)
         kernel = network_kernel(recipe, 1, Predictions, not features.plain)
         layout = Layout([kernel], numbers.counts())
@@ -69,6 +78,9 @@ class Pass:
             yield stop / self._times
 
     def outcome(self) -> Outcome:
-        weights = self._memory.arrays.get("weights")
-        mean = None if weights is None else weights / ((self._times - 1) // WEIGHT_INTERVAL + 1)
-        return Outcome(self._predictions, self._memory.values("w").copy(), mean)
+        state, weights = self._memory.arrays, fixed_weights(self._setup)
+        if "weights" in state:
+            weights = state["weights"] / ((self._times - 1) // WEIGHT_INTERVAL + 1)
+        if weights is not None and self._setup.law.part is guarded_rls:
+            weights = influence(self._network, weights, state["law.node.given"], state["law.node.reliance"])
+        return Outcome(self._predictions, self._memory.values("w").copy(), weights)

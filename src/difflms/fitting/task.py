@@ -9,16 +9,18 @@ import numpy as np
 
 from difflms.errors import InputError
 from difflms.fitting.features import Features
-from difflms.parts.algorithm import ATC, Algorithm
+from difflms.parts.algorithm import Algorithm
 from difflms.parts.setup import Setup, blaming, resolve
 from difflms.problem.checks import Array, whole
 from difflms.problem.limits import MAX_SEED
 from difflms.problem.scenario import Scenario
 
-# The default algorithm, as an experiment file spells it.
-DEFAULT_ENTRY: dict[str, Any] = {"step": 0.001, "weights": "uniform", "adaptation": "rls"}
-DEFAULT = ATC(**DEFAULT_ENTRY)
 DEFAULT_LAGS = 3
+
+
+def default_entry(features: Features) -> dict[str, Any]:
+    """The default algorithm, as an experiment file spells it and `ATC` takes it."""
+    return {"step": 0.002, "weights": "uniform", "adaptation": {"law": "guarded-rls", "lags": features.lags}}
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +65,7 @@ class Task:
 class Outcome:
     """What one algorithm did: `predictions[T, N]` in the target's units, and the nodes' last `estimates[N, M]`.
 
-    `weights` is the mean weight per link, where an adaptive rule's is known.
+    `weights` is the mean weight per link, where it is known.
     """
 
     predictions: Array

@@ -91,7 +91,7 @@ class Law(Part):
     shared: state that is sent with the estimate, and averaged with the same weights.
     finish: for a law whose estimate follows from its shared state, `finish(node)` returns it, and `function`
         returns nothing. `receive(message)` then brings a message's shared state into line with an estimate that
-        the link has altered.
+        the link has altered from `message.sent`.
     """
 
     shared: Fields = field(default_factory=dict)

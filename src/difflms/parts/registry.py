@@ -5,6 +5,7 @@ from typing import Any
 
 from difflms.parts import fixed, laws
 from difflms.parts.adaptive import adaptive
+from difflms.parts.guarded import guarded_rls
 from difflms.parts.interface import Combiner, Law
 from difflms.parts.rls import rls
 from difflms.parts.takahashi import takahashi
@@ -21,5 +22,5 @@ FIXED_RULES: dict[str, Callable[..., Any]] = {
 }
 COMBINERS: dict[str, Combiner] = {rule.name: rule for rule in (adaptive, takahashi)}
 LAWS: dict[str, Law] = {
-    law.name: law for law in (laws.lms, laws.nlms, rls, laws.sign_error, laws.huber, laws.bias_compensated)
+    law.name: law for law in (laws.lms, laws.nlms, rls, guarded_rls, laws.sign_error, laws.huber, laws.bias_compensated)
 }

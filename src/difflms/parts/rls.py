@@ -10,6 +10,8 @@ from difflms.problem.checks import Array, require
 # Relative to J's own diagonal, so that it has no units. It keeps J + ridge clear of singular.
 RIDGE = 1e-8
 TINY = 1e-200
+# An exact fit would give a sample infinite weight, so σ² stays above this share of |d|², its rounding error.
+EXACT = 1e-24
 
 
 def _estimate(node: Any) -> Any:
@@ -22,8 +24,12 @@ def _realign(message: Any) -> None:
     message.evidence = message.information @ message.estimate
 
 
-def _check(step: Array, **options: Any) -> None:
+def require_forgetting(step: Array) -> None:
     require(step.max() < 1, step.max(), "step", "must be below 1 for RLS, whose forgetting factor is 1 - step")
+
+
+def _check(step: Array, **options: Any) -> None:
+    require_forgetting(step)
     within(smoothing="(0, 1]", prior="[0, inf)")(step, **options)
 
 
@@ -46,8 +52,7 @@ def rls(node: Any, sample: Any, smoothing: Any = 0.05, prior: Any = 0.1) -> None
     belief = where(node.mass > 0, 0.0, prior * energy / node.size) + 0 * u.real
     node.residual += rate * (abs2(sample.error) - node.residual)
     node.mass += rate * (1 - node.mass)
-    # An exact fit would give a sample infinite weight, so σ² stays above the rounding error of d.
-    variance = maximum(node.residual, 1e-24 * node.mass * abs2(sample.d))
+    variance = maximum(node.residual, EXACT * node.mass * abs2(sample.d))
     precision = where(variance > 0, node.mass / variance, 0.0)
     keep = where(informative, 1 - node.step, 1.0)
     node.information = keep * node.information + precision * (outer(conj(u), u) + diag(belief))

@@ -1,0 +1,124 @@
+"""The default for recorded data: diffusion RLS in which each node learns how far to rely on the network.
+
+A node keeps two least-squares models in information form: its own, and the shared one, whose (J, h) it averages with
+its neighbours'. Its estimate lies between the two, at the point that would have predicted its own samples best. So a
+node that differs from the rest, or whose neighbours are faulty, falls back on what it would have had alone.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from difflms.lanes import abs2, clip, conj, diag, maximum, minimum, norm2, outer, solve, where
+from difflms.lanes.arrays import Array as Entries
+from difflms.lanes.control import index
+from difflms.parts import stuck
+from difflms.parts.interface import Matrix, Number, Vector, adaptation
+from difflms.parts.options import within
+from difflms.parts.rls import EXACT, RIDGE, TINY, require_forgetting
+from difflms.problem.checks import Array
+from difflms.problem.network import Network
+
+# The prior precision of a coefficient on a lag, which is a pure number and seldom exceeds one.
+LAG_PRECISION = 3.0
+# The shared (J, h) is a mean over nodes and not a sum, so its prior counts for less.
+SHARED_PRIOR = 0.2
+# Before any evidence a node relies this much on the shared model, give or take 1 / sqrt(DOUBT).
+RELIANCE, DOUBT = 0.9, 1.5
+# Error power is tracked slowly, so that calm spells get no extra weight, and quickly, to notice a fault.
+SLOW, QUICK = 0.005, 0.1
+# One error counts as at most this many times the usual power.
+OUTLIER = 16.0
+
+
+def _model(information: Any, evidence: Any, power: Any, lags: Any, prior: float) -> Any:
+    """(J + P)⁻¹ h. P is one sample's worth of belief that no regressor explains more than the power of d."""
+    diagonal, share = diag(information).real, 1 / (power + 1e-30)
+    is_lag = Entries(diagonal.shape, lambda j: index(j).convert("sitofp", "double") < lags)
+    # Without the lags' known size, the first two or three samples could suggest any coefficient at all.
+    ridge = diagonal * share + where(is_lag, LAG_PRECISION, diagonal * (8 * share * share * share))
+    return solve(information + diag(prior * ridge + RIDGE * diagonal + TINY), evidence)
+
+
+def _estimate(node: Any, lags: Any) -> Any:
+    shared = _model(node.information, node.evidence, node.power, lags, SHARED_PRIOR)
+    return node.alone + node.reliance * (shared - node.alone)
+
+
+def _realign(message: Any) -> None:
+    message.evidence += message.information @ (message.estimate - message.sent)
+
+
+def _precision(node: Any, sample: Any, rate: Any, quick: Any) -> Any:
+    """1 / σ², where σ² is the node's usual error power, or half the recent one if that is more."""
+    error = abs2(sample.error)
+    node.recent += quick * (error - node.recent)
+    limit = maximum(OUTLIER * rate, 1.0) * node.usual
+    node.usual += where(node.usual > 0, minimum(rate * error, limit), rate * error) - rate * node.usual
+    variance = maximum(maximum(node.usual, 0.5 * node.recent), EXACT * abs2(sample.d))
+    return where((variance > TINY) & (rate > 0), 1 / variance, 0.0)
+
+
+def _weigh_models(node: Any, sample: Any, precision: Any, keep: Any, quick: Any) -> Any:
+    """Regresses the own model's errors on the difference between the two predictions, which gives the reliance.
+
+    Returns how well the shared model fits this node, from 0 to 1.
+    """
+    own_error = sample.d - sample.u @ node.alone
+    difference = (own_error - sample.error) / node.reliance
+    node.benefit = keep * node.benefit + precision * (own_error * conj(difference)).real
+    node.contrast = keep * node.contrast + precision * abs2(difference)
+    node.reliance = clip((node.benefit + DOUBT * RELIANCE) / (node.contrast + DOUBT), 1e-3, 1.0)
+    node.misfit += quick * (abs2(own_error - difference) - node.misfit)
+    return where(node.misfit > node.recent, abs2(node.recent / node.misfit), 1.0)
+
+
+def _check(step: Array, **options: Any) -> None:
+    require_forgetting(step)
+    within(lags="[0, inf)")(step, **options)
+
+
+@adaptation(
+    state={"own_information": Matrix(), "own_evidence": Vector(), "own_power": 0.0, "alone": Vector()}
+    | {"count": 0.0, "usual": 0.0, "recent": 0.0, "misfit": 0.0, "given": 0.0}
+    | {"benefit": 0.0, "contrast": 0.0, "reliance": RELIANCE}
+    | {"last": Number(like_data=True), "chance": 1.0, "repeats": 0.0},
+    shared={"information": Matrix(), "evidence": Vector(), "power": 0.0},
+    finish=_estimate,
+    receive=_realign,
+    check=_check,
+)
+def guarded_rls(node: Any, sample: Any, lags: Any = 0.0) -> None:
+    """J ← λJ + u*u/σ², h ← λh + u*d/σ² for both models, with λ = 1 − step. It has no units.
+
+    lags: how many of the first regressors are past values of d's own series.
+    Nothing is learnt or forgotten for a sample with u = 0, or while d is stuck.
+    """
+    u, d = sample.u, sample.d
+    taken = (norm2(u) > 0) & stuck.is_live(node.chance)
+    node.count += taken
+    rate = where(taken, maximum(SLOW, 3 / (node.count + 2)), 0.0)
+    quick, keep = where(taken, QUICK, 0.0), where(taken, 1 - node.step, 1.0)
+    node.chance, node.repeats = stuck.after(node.chance, node.repeats, d == node.last, 0.5 * rate)
+    node.last = d
+    precision = _precision(node, sample, rate, quick)
+    trust = precision * _weigh_models(node, sample, precision, keep, quick)
+    node.given += trust
+    square, product = outer(conj(u), u), conj(u) * d
+    node.own_information = keep * node.own_information + precision * square
+    node.own_evidence = keep * node.own_evidence + precision * product
+    node.own_power = keep * node.own_power + precision * abs2(d)
+    node.alone = _model(node.own_information, node.own_evidence, node.own_power, lags, 1.0)
+    node.information = keep * node.information + trust * square
+    node.evidence = keep * node.evidence + trust * product
+    node.power = keep * node.power + trust * abs2(d)
+
+
+def influence(network: Network, weights: Array, given: Array, reliance: Array) -> Array:
+    """Per link, what the combination weights amount to: times the trust in each sender's samples, and the reliance."""
+    offered = weights * given[network.sender]
+    total = np.add.reduceat(offered, network.own)
+    scale = np.divide(reliance, total, out=np.zeros(network.nodes), where=total > 0)
+    shares = offered * scale[network.receiver]
+    shares[network.own] += 1 - np.add.reduceat(shares, network.own)
+    return shares
