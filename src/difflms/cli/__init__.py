@@ -15,6 +15,8 @@ from difflms.errors import InputError
 
 COMMANDS = [
     "run",
+    "launch",
+    "node",
     "example",
     "report",
 ]

@@ -68,6 +68,8 @@ class Node:
         self._outboxes = {e.name: self._memory.values(f"{e.name}.outbox") for e in self._recipe.exchanges}
         self._estimate, self._prediction = self._memory.values("w")[0], self._memory.values("prediction")
         self._phases = [phase for phase in ("a1", "adapt", "a2") if phase == "adapt" or phase in self._outboxes]
+        shared = (self.size + 1) * (1 + self._recipe.complex)
+        self._sizes = [shared if phase == "adapt" else self._outboxes[phase].shape[1] for phase in self._phases]
         self._fixed, self._at = numbers.per_link, 0
         self._run(PHASES["begin"])
 
@@ -83,8 +85,14 @@ class Node:
     @property
     def message_size(self) -> int:
         """The length of the messages that the next call takes."""
-        phase = self._phases[self._at]
-        return (self.size + 1) * (1 + self._recipe.complex) if phase == "adapt" else self._outboxes[phase].shape[1]
+        return self._sizes[self._at]
+
+    @property
+    def message_sizes(self) -> tuple[int, ...]:
+        """The lengths of the messages in each exchange of an iteration, in order."""
+        return tuple(
+            n for n, phase in zip(self._sizes, self._phases, strict=True) if phase != "adapt" or self.shares_data
+        )
 
     @property
     def estimate(self) -> Array:

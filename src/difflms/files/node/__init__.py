@@ -1,0 +1,1 @@
+"""The files of a live node: its config, its secret key and its checkpoint."""

@@ -1,0 +1,77 @@
+"""Where a node is, and the CURVE keys by which it is known."""
+
+import re
+import socket
+from dataclasses import dataclass
+
+import zmq
+from zmq.utils import z85
+
+from difflms.errors import InputError
+
+LOOPBACK = "127.0.0.1"
+_ADDRESS = re.compile(
+    r"(?:tcp://)?(?:(?:\[(?P<six>[0-9A-Fa-f:.]+)\]|(?P<host>\w[\w.-]*)):)?(?P<port>\d{1,5})", re.ASCII
+)
+
+
+@dataclass(frozen=True)
+class Address:
+    host: str
+    port: int
+
+    @classmethod
+    def parse(cls, given: object) -> "Address":
+        """From "HOST:PORT", or from a port alone, which is on loopback."""
+        found = _ADDRESS.fullmatch(str(given).strip())
+        if not found or not 0 < int(found["port"]) < 2**16:
+            raise InputError(f'expected a port, or a host and a port such as "10.0.0.5:5550", got {given!r:.60}')
+        return cls(found["six"] or found["host"] or LOOPBACK, int(found["port"]))
+
+    @property
+    def ipv6(self) -> bool:
+        return ":" in self.host
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if self.ipv6 else f"{self.host}:{self.port}"
+
+    def listen(self) -> socket.socket:
+        """A socket that holds this address; with port 0, any free port of the host. It accepts nobody by itself."""
+        try:
+            family = socket.AF_INET6 if self.ipv6 else socket.AF_INET
+            listener = socket.create_server((self.host, self.port), family=family, backlog=socket.SOMAXCONN)
+        except OSError as error:
+            cause = str(error.strerror).partition(" (while")[0]
+            raise InputError(
+                f"cannot listen on {self}: {cause}; is the node running already? If not, change listen"
+            ) from None
+        listener.setblocking(False)
+        return listener
+
+
+@dataclass(frozen=True)
+class Contact:
+    address: Address
+    public_key: str
+
+
+def new_keys() -> tuple[str, str]:
+    """A public key and its secret one, as Z85 text."""
+    public, secret = zmq.curve_keypair()
+    return public.decode(), secret.decode()
+
+
+def public_key(secret: str) -> str:
+    return zmq.curve_public(secret.encode()).decode()
+
+
+def checked_key(text: str) -> str:
+    """The message never repeats the text, which may be most of a secret."""
+    spelt = len(text) == 40 and set(text.encode()) <= set(z85.Z85CHARS)
+    if not spelt or any(_word(text[i : i + 5]) >= 2**32 for i in range(0, 40, 5)):
+        raise InputError("expected a CURVE key, which is 40 characters of Z85")
+    return text
+
+
+def _word(letters: str) -> int:
+    return sum(z85.Z85MAP[letter] * 85**place for place, letter in enumerate(reversed(letters.encode())))

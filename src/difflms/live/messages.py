@@ -1,0 +1,96 @@
+"""What goes over a link: the MessagePack array [version, kind, sender, step, numbers].
+
+Steps count exchanges from round 0: with E exchanges a round, exchange e of round r is step r E + e.
+"""
+
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import Annotated
+
+import msgspec
+import numpy as np
+
+from difflms.problem.checks import Array
+
+VERSION = 1
+# The step of a node that has not yet begun a round.
+NOWHERE = -(2**62)
+FLOAT = np.dtype("<f8")
+HEADER_BYTES = 32
+
+
+class Kind(IntEnum):
+    """DATA alone has numbers, and none if its sender sleeps. Every kind tells the last step that its sender began."""
+
+    DATA = 0
+    HELLO = 1  # has just started
+    PROGRESS = 2
+    WAITING = 3  # is held up by another node
+    BYE = 4
+    BYE_HEARD = 5
+
+
+class Dropped(Exception):
+    """A message that is not to be used. The argument is the reason under which it is counted."""
+
+
+class _Versioned(msgspec.Struct, array_like=True, gc=False):
+    version: int
+
+
+class _Message(_Versioned, forbid_unknown_fields=True):
+    kind: Kind
+    sender: str
+    step: Annotated[int, msgspec.Meta(ge=NOWHERE, le=-NOWHERE)]
+    numbers: bytes
+
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder(_Message).decode
+_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+
+
+def encode(kind: Kind, sender: str, step: int, values: Array | None = None) -> bytes:
+    return _encode(
+        _Message(VERSION, kind, sender, step, b"" if values is None else np.asarray(values, FLOAT).tobytes())
+    )
+
+
+class Decoder:
+    """For a node whose exchanges carry `sizes` numbers each, and whose peers have these `names`."""
+
+    def __init__(self, sizes: Sequence[int], names: Sequence[str]) -> None:
+        self._bytes = [FLOAT.itemsize * size for size in sizes]
+        self.longest = HEADER_BYTES + max(self._bytes, default=0) + max((len(n.encode()) for n in names), default=0)
+
+    def decode(self, frame: bytes, sender: str) -> tuple[Kind, int, Array | None]:
+        """The kind, step and numbers of a frame that came with the key of `sender`. Raises only Dropped."""
+        if len(frame) > self.longest:
+            raise Dropped("oversized")
+        try:
+            message = _decode(frame)
+        except _UNREADABLE:
+            raise Dropped("malformed" if _version(frame) in (None, VERSION) else "of another version") from None
+        if message.version != VERSION:
+            raise Dropped("of another version")
+        if message.sender != sender:
+            raise Dropped("under another's name")
+        if not message.numbers:
+            return message.kind, message.step, None
+        if message.kind or len(message.numbers) != self._bytes[message.step % len(self._bytes)]:
+            raise Dropped("of the wrong shape")
+        values = np.frombuffer(message.numbers, FLOAT)
+        if not all_finite(values):
+            raise Dropped("not finite")
+        return message.kind, message.step, values
+
+
+def all_finite(values: Array) -> bool:
+    return np.count_nonzero(np.isfinite(values)) == len(values)  # several times quicker than all() on a few numbers
+
+
+def _version(frame: bytes) -> int | None:
+    try:
+        return msgspec.msgpack.decode(frame, type=_Versioned).version
+    except _UNREADABLE:
+        return None

@@ -1,0 +1,183 @@
+"""What both modes share: meeting the peers, checking what they send, and taking leave."""
+
+import math
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from time import monotonic
+
+from difflms.live.messages import NOWHERE, Decoder, Dropped, Kind, all_finite, encode
+from difflms.live.timing import Timing
+from difflms.live.transport import QUEUE, Transport
+from difflms.problem.checks import Array
+
+Inbox = dict[str, Array | None]
+
+
+@dataclass(slots=True, eq=False)
+class Peer:
+    """A node that this one hears (it `speaks`), that hears this one (it `listens`), or both.
+
+    reached: the last step that it is known to have begun. told: the last of ours that it was sent.
+    excused: when it last said that it is held up. recalled: when it was last waited for from far behind.
+    """
+
+    name: str
+    speaks: bool
+    listens: bool
+    met: bool = False
+    absent: bool = False
+    gone: bool = False
+    reached: int = NOWHERE
+    told: int = NOWHERE
+    excused: float = -math.inf
+    recalled: float = -math.inf
+    mail: dict[int, Array | None] = field(default_factory=dict)
+
+
+class Neighbourhood(ABC):
+    """A node's dealings with its `peers`. `sizes` are the lengths of the messages in each exchange of a round.
+
+    Setting `stopping`, as a signal handler may, ends every wait. `dropped` counts messages by reason.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        peers: Sequence[Peer],
+        sizes: Sequence[int],
+        timing: Timing,
+        connect: Callable[[int], Transport],
+        report: Callable[[str], None],
+    ) -> None:
+        self.name, self.timing, self.report, self.exchanges = name, timing, report, len(sizes)
+        self.peers = {peer.name: peer for peer in peers}
+        self.speakers = [peer for peer in peers if peer.speaks]
+        self.step, self.stopping, self.joined_by = NOWHERE, False, -math.inf
+        self.dropped: Counter[str] = Counter()
+        self._decoder = Decoder(sizes, list(self.peers))
+        self._leaving, self._reported = False, set[tuple[str, str]]()
+        self.transport = connect(self._decoder.longest)
+
+    @abstractmethod
+    def exchange(self, step: int, values: Array | None, once: bool = False) -> Inbox:
+        """Send the listeners this step's message, and return the neighbours'. A sleeping one's is None.
+
+        `once` is for samples, which unlike estimates must not be used twice.
+        """
+
+    @abstractmethod
+    def _keep(self, peer: Peer, step: int, values: Array | None) -> None:
+        """Put a sound message in the peer's mail, or raise Dropped."""
+
+    def join(self, seconds: float) -> None:
+        """Greet the peers, and wait up to `seconds` to hear from them all."""
+        self.joined_by = monotonic() + seconds
+        for peer in self.peers.values():
+            self._tell(peer, Kind.HELLO)
+        self._wait(lambda peer: not peer.met, lambda *_: self.joined_by, "has not started")
+
+    def leave(self) -> None:
+        """Tell the peers not to wait for this node, and stay until they have all that it sent."""
+        self._leaving, end = True, monotonic() + (self.timing.beat if self.stopping else self.timing.timeout)
+        for peer in self.peers.values():
+            self._tell(peer, Kind.BYE)
+        while monotonic() < end and not all(peer.gone or peer.absent for peer in self.peers.values()):
+            self._receive(wait=True)
+
+    def idle(self, seconds: float = math.inf, file: int | None = None) -> bool:
+        """Attend to the peers for a moment, at most `seconds`. Returns whether `file` has something to read."""
+        readable = self.transport.poll(min(seconds, self.timing.beat), file)
+        self._drain()
+        return readable
+
+    def lags(self, round: int) -> bool:
+        """Whether a neighbour is already past this round."""
+        return any(peer.reached >= (round + 1) * self.exchanges and not peer.gone for peer in self.speakers)
+
+    def _data(self, values: Array | None) -> bytes:
+        """A node that has diverged has nothing to say, and says so, lest its neighbours wait."""
+        return encode(Kind.DATA, self.name, self.step, values if values is None or all_finite(values) else None)
+
+    def _tell(self, peer: Peer, kind: Kind) -> None:
+        if not peer.gone:
+            self.transport.send(peer.name, encode(kind, self.name, self.step))
+            peer.told = self.step
+
+    def _wait(self, awaited: Callable[[Peer], bool], deadline: Callable[[Peer, float], float], fault: str) -> None:
+        """Receive until no peer is `awaited`. One that passes its `deadline(peer, began)` becomes absent."""
+        late = [peer for peer in self.peers.values() if awaited(peer)]
+        if not late:
+            return self._drain()
+        began = checked = monotonic()
+        beat = self.timing.beat
+        while late and not self.stopping:
+            self._receive(wait=True)
+            late = [peer for peer in late if awaited(peer) and not peer.absent]
+            if late and (now := monotonic()) - checked >= beat / 2:
+                # Time for which this process itself was paused is not held against others.
+                began, checked = began + max(now - checked - 2 * beat, 0), now
+                self._drain()
+                for peer in late:
+                    if awaited(peer) and now >= deadline(peer, began):
+                        peer.absent = True
+                        self.report(f"{peer.name!r} {fault}; going on without it")
+                late = [peer for peer in late if awaited(peer) and not peer.absent]
+                for peer in self.peers.values():
+                    if late and peer.met and not peer.absent:
+                        self._tell(peer, Kind.WAITING)
+        return None
+
+    def _drain(self) -> None:
+        for _ in range(QUEUE * len(self.peers)):
+            if not self._receive(wait=False):
+                break
+
+    def _receive(self, wait: bool) -> bool:
+        if not (received := self.transport.receive(wait)):
+            return False
+        peer = self.peers[received[0]]
+        try:
+            kind, step, values = self._decoder.decode(received[1], peer.name)
+            if kind:
+                self._note(peer, kind)
+            elif not peer.speaks:
+                raise Dropped("against the link's direction")
+            peer.met, peer.reached = True, max(peer.reached, step)
+            if peer.absent:
+                self._recall(peer)
+            if not kind:
+                peer.gone = False
+                self._keep(peer, step, values)
+        except Dropped as reason:
+            self._drop(peer, str(reason))
+        return True
+
+    def _note(self, peer: Peer, kind: Kind) -> None:
+        if kind is Kind.HELLO:
+            self._greet(peer)
+        elif kind is Kind.WAITING:
+            peer.excused = monotonic()
+        elif kind is Kind.BYE:
+            if not self._leaving:
+                self._tell(peer, Kind.BYE_HEARD)
+            peer.gone = True
+        elif kind is Kind.BYE_HEARD:
+            peer.gone = peer.gone or self._leaving
+
+    def _greet(self, peer: Peer) -> None:
+        if peer.met:
+            self.transport.redial(peer.name)  # after a power cut, the old connection would hang for minutes
+        peer.gone, peer.reached = False, NOWHERE
+        self._tell(peer, Kind.BYE if self._leaving else Kind.PROGRESS)
+
+    def _recall(self, peer: Peer) -> None:
+        peer.absent = False
+        self.report(f"{peer.name!r} is back")
+
+    def _drop(self, peer: Peer, reason: str) -> None:
+        self.dropped[reason] += 1
+        if (peer.name, reason) not in self._reported:
+            self._reported.add((peer.name, reason))
+            self.report(f"dropped a message from {peer.name!r}: {reason}. More of the kind are only counted")

@@ -1,0 +1,151 @@
+"""Lines of text as readings: a time, the target, then the inputs."""
+
+import cmath
+import math
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from difflms.errors import InputError
+from difflms.live.grid import Grid
+
+MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none"})
+MAX_LINE_BYTES = 2**21
+# A time that leaps by more rounds than this is believed only if the next line follows it.
+LEAP = 64
+
+
+class Reading(NamedTuple):
+    line: int
+    time: str
+    round: int
+    values: list[Any]
+
+
+@dataclass(frozen=True)
+class LineFormat:
+    """A time on `grid`, and then a value for each of the `columns`. `missing` are the user's own markers."""
+
+    grid: Grid
+    columns: tuple[str, ...]
+    complex: bool = False
+    missing: frozenset[str | float] = frozenset()
+
+    def parse(self, text: str) -> tuple[str, int, list[Any]]:
+        time, *cells = self._cells(text)
+        if len(cells) != len(self.columns):
+            names = ", ".join(self.columns[:6]) + ", ..." * (len(self.columns) > 6)
+            raise InputError(f"expected a time and {len(self.columns)} values ({names}), got {text!r:.60}")
+        time = time.strip(" \"'")
+        round = self.grid.round(time)
+        try:
+            values = list(map(complex if self.complex else float, cells))
+            if cmath.isfinite(sum(values)) and not self.missing:
+                return time, round, values
+        except ValueError:
+            pass
+        return time, round, [self._value(cell.strip(" \"'")) for cell in cells]
+
+    def _cells(self, text: str) -> list[str]:
+        if ";" in text:
+            cells = text.replace(",", ".").split(";")
+        elif "\t" in text or "," in text:
+            cells = text.split("\t" if "\t" in text else ",")
+        else:
+            cells = text.split()
+            if len(cells) > 1 and ":" in cells[1]:
+                cells[:2] = [f"{cells[0]} {cells[1]}"]
+        while len(cells) > 1 + len(self.columns) and not cells[-1].strip():
+            cells.pop()
+        return cells
+
+    def _value(self, cell: str) -> Any:
+        if cell.lower() in MISSING or cell.lower() in self.missing:
+            return math.nan
+        try:
+            value = (complex if self.complex else float)(cell.replace("−", "-"))
+        except ValueError:
+            raise InputError(f"{cell!r:.40} is not a number; if it marks a missing value, list it in missing") from None
+        if cmath.isinf(value):
+            raise InputError(f"{cell!r:.40} is not finite")
+        return math.nan if value in self.missing else value
+
+
+def lines(file: int, readable: Callable[[int], bool]) -> Iterator[bytes]:
+    """The lines of a file or pipe. `readable` waits for more of it, or returns False to stop.
+
+    Of a line that is too long, only the beginning is kept.
+    """
+    rest, after_return = b"", False
+    while readable(file):
+        if not (chunk := os.read(file, 2**16)):
+            yield rest
+            return
+        pieces = (rest + (chunk.removeprefix(b"\n") if after_return else chunk)).splitlines(keepends=True)
+        after_return = chunk.endswith(b"\r")
+        rest = pieces.pop()[: MAX_LINE_BYTES + 1] if pieces and not chunk.endswith((b"\n", b"\r")) else b""
+        yield from pieces
+
+
+class Reader:
+    """Yields readings in rising rounds, from round `first` on if that is known. All else is reported and `skipped`.
+
+    If the node has `resumed`, the leading lines that its checkpoint covers are passed over, and counted as `known`.
+    """
+
+    def __init__(self, format: LineFormat, first: int | None, resumed: bool, report: Callable[[str], None]) -> None:
+        self._format, self._next, self._resumed, self._report = format, first, resumed, report
+        self.taken = self.skipped = self.known = 0
+
+    def readings(self, source: Iterable[bytes]) -> Iterator[Reading]:
+        held = None
+        for reading in self._parsed(source):
+            if self._next is not None and reading.round < self._next:
+                self._pass_over(reading)
+                continue
+            if held and reading.round > held.round:
+                yield self._take(held)
+            elif held:
+                self._skip(held.line, f"the time {held.time!r} is far ahead of the lines around it")
+            held = reading if self._leaps(reading) else None
+            if not held:
+                yield self._take(reading)
+        if held:
+            yield self._take(held)
+
+    def _leaps(self, reading: Reading) -> bool:
+        return self._next is not None and bool(self.taken or self._resumed) and reading.round > self._next + LEAP
+
+    def _parsed(self, source: Iterable[bytes]) -> Iterator[Reading]:
+        for number, line in enumerate(source, 1):
+            text = line.decode("utf-8-sig", "replace").rstrip("\r\n")
+            if len(line) > MAX_LINE_BYTES:
+                self._skip(number, f"it is longer than {MAX_LINE_BYTES:,} bytes")
+            elif text.strip(" \t,;") and not text.startswith("#"):
+                try:
+                    reading = Reading(number, *self._format.parse(text))
+                except InputError as error:
+                    self._skip(number, str(error))
+                else:
+                    yield reading
+
+    def _take(self, reading: Reading) -> Reading:
+        self._next, self.taken = reading.round + 1, self.taken + 1
+        return reading
+
+    def _pass_over(self, reading: Reading) -> None:
+        if self.taken:
+            self._skip(
+                reading.line, f"the round of the time {reading.time!r} is over; are times in order, and `every` right?"
+            )
+        elif self._resumed:
+            if not self.known:
+                self._report("passing over the lines that the checkpoint covers; delete it to start afresh")
+            self.known += 1
+        else:
+            self._skip(reading.line, f"the time {reading.time!r} is before start")
+
+    def _skip(self, line: int, why: str) -> None:
+        self.skipped += 1
+        self._report(f"line {line} is skipped: {why}")
