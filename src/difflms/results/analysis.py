@@ -111,7 +111,7 @@ class Analysis:
 
     def __repr__(self) -> str:
         if not self.stable:
-            return f"Analysis(unstable: {self.note})"
+            return f"Analysis({self.note})"
         stand_in = f", as {self.approximates}" if self.approximates else ""
         theory = "small-step" if self.small_step else "exact"
         return f"Analysis(MSD {self.msd_db:.2f} dB, EMSE {self.emse_db:.2f} dB, {theory}{stand_in})"

@@ -54,10 +54,24 @@ def analyze(
         details=Details(scenario, setup, recursion, not small_step, steady is not None, bool(walks)),
     )
     if walks:
-        return replace(verdict, note=f"{UNLEARNT}, and {SOURCES[walks[0]]} makes that error grow for ever")
+        return replace(verdict, note=f"unstable: {UNLEARNT}, and {SOURCES[walks[0]]} makes that error grow for ever")
     if steady is None:
-        return replace(verdict, note=f"the {'mean-square' if closed else 'mean'} error does not converge")
+        return replace(verdict, note=f"unstable in the {'mean square' if closed else 'mean'}; {_remedy(verdict)}")
     return _with_figures(verdict, steady, iterations)
+
+
+def _remedy(verdict: Analysis) -> str:
+    scaling, step = verdict.largest_stable_scaling, verdict.step
+    if not scaling:
+        return "no smaller steps are stable with these weights"
+    if np.ptp(step):
+        return f"steps below {_rounded_down(scaling)} times these are stable"
+    return f"steps below {_rounded_down(scaling * step[0])} are stable"
+
+
+def _rounded_down(value: float) -> str:
+    unit = 10 ** (np.floor(np.log10(value)) - 3)
+    return f"{value // unit * unit:.4g}"
 
 
 def _with_figures(verdict: Analysis, steady: Steady, iterations: int | None) -> Analysis:

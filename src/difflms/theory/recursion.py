@@ -122,10 +122,13 @@ class Recursion:
         """The blocks of S that are linear in Q."""
         return self.step_products * self.sharing.of_error(self.sharing.pairs.of(Q))
 
-    def adapt(self, Q: Array, exact: bool = True) -> Array:
-        """F Q F* and, in the exact theory, the part of S that is linear in Q."""
+    def adapt(self, Q: Array, times: float = 1) -> Array:
+        """F Q F*, and `times` the part of S that is linear in Q: once in the exact theory, never in the papers'."""
         X = self.F.around(Q)
-        return self.sharing.pairs.add(self.S_of_error(Q), X) if exact else X
+        if not times:
+            return X
+        S = self.S_of_error(Q)
+        return self.sharing.pairs.add(S if times == 1 else times * S, X)
 
     def weight(self, emse: bool = False) -> Array:
         """Blocks Ω per filter such that Σ_k Tr(Ω_k P_kk) is the network's MSD or EMSE."""

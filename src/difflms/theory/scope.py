@@ -8,6 +8,8 @@ from difflms.parts.interface import Choice
 from difflms.parts.setup import Setup, resolve
 from difflms.problem.scenario import Scenario
 
+THE_THEORY = "the theory"
+
 
 def covered_setup(scenario: Scenario, algorithm: Algorithm) -> tuple[Setup, str | None]:
     """The algorithm with fixed weights only, and the name of the rule that stands in, if one does."""
@@ -15,7 +17,7 @@ def covered_setup(scenario: Scenario, algorithm: Algorithm) -> tuple[Setup, str 
         raise InputError(f"expected a difflms.Scenario, got {type(scenario).__name__}")
     setup = resolve(algorithm, scenario)
     if reason := _algorithm_obstacle(setup) or _data_obstacle(scenario) or _link_obstacle(scenario, setup):
-        raise InputError(f"no theory covers {reason}")
+        raise InputError(f"{THE_THEORY} does not cover {reason}")
     rules = {key: rule.part.approaches for key in ("a1", "a2") if isinstance(rule := getattr(setup, key), Choice)}
     if not rules:
         return setup, None
@@ -26,7 +28,7 @@ def _algorithm_obstacle(setup: Setup) -> str | None:
     for rule in setup.combiners:
         if rule.part.approaches is None or rule.part.law is not None:
             return f"the adaptive rule {rule.part.name!r}, which approaches no fixed rule"
-    return None if setup.is_lms else f"the adaptation law {setup.law.part.name!r}; it covers LMS"
+    return None if setup.is_lms else f"the adaptation law {setup.law.part.name!r}, only LMS"
 
 
 def _data_obstacle(scenario: Scenario) -> str | None:
@@ -49,7 +51,7 @@ def _link_obstacle(scenario: Scenario, setup: Setup) -> str | None:
     obstacles = {
         "nodes that sleep": channel.sleep.any(),
         "lost messages": channel.drop.any() and (sends_estimates or setup.c is not None),
-        "this quantiser; it covers quantizer_step with dither": (
+        "this quantiser, only quantizer_step with dither": (
             sends_estimates and links.quantized and not links.quantizer_is_white
         ),
         "drift together with noise on shared regressors, where the bias follows the wandering target": (

@@ -118,11 +118,11 @@ class Steady:
         reach = adjoint(unlearnt) @ unlearnt
         return [name for name, C in self.sources().items() if inner(reach, C) > 1e-10 * np.einsum("gii->", C).real]
 
-    def covariance(self, keep: Callable[[Array], Array] = lambda K: K) -> Array:
+    def covariance(self, keep: Callable[[Array], Array] = lambda K: K, tolerance: float = 0.0) -> Array:
         """keep(K), for a linear `keep`."""
         first, *others = self.sources().values()
         C = sum(others, first)
-        return self.loop.solve(C, keep) if self.exact else keep(self.loop.stein.solve(C))
+        return self.loop.solve(C, keep, tolerance) if self.exact else keep(self.loop.stein.solve(C))
 
     def own_moments(self) -> Array:
         """P_kk, per filter."""

@@ -89,7 +89,7 @@ def prepare(B: Array, decay: float, single: bool = True) -> Stein | None:
 
 
 def _single(matrix: Array) -> Array:
-    # Tiny entries are dropped, since their products would be subnormal, which some processors take 100 times longer over.
+    # Tiny entries are dropped: their products would be subnormal, which is very slow on some processors.
     return np.where(abs(matrix) > 1e-10, matrix, 0).astype("F" if np.iscomplexobj(matrix) else "f", copy=False)
 
 
