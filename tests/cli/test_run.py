@@ -67,10 +67,24 @@ def test_divergence_is_reported_and_never_a_number(tmp_path):
     assert (wild["simulated"]["diverged"], wild["simulated"]["msd_db"], wild["theory"]["stable"]) == (16, None, False)
     out = command("run", path)[1]
     assert "wild: 16 of 16 trials diverged" in out and "unstable" in out
+    assert f"steps below {wild['theory']['step_limit'][0]:.3g} are stable" in out
 
 
 def test_a_curve_that_still_falls_is_flagged(tmp_path):
     assert "mine: still falling" in command("run", written(tmp_path, SMALL.replace("step = 0.1", "step = 0.005")))[1]
+
+
+def test_a_stored_experiment_still_finds_its_graph_and_its_parts(tmp_path):
+    written(tmp_path, "from,to\nann,bob\nbob,cy\n", "edges.csv")
+    written(tmp_path, "from difflms.parts.fixed import relative_variance as rule", "parts.py")
+    text = SMALL.replace('kind = "ring"\nnodes = 5', 'file = "edges.csv"')
+    built_in = command_json("run", written(tmp_path, text))
+    assert built_in["network"]["names"] == ["ann", "bob", "cy"]
+    path = written(tmp_path, text.replace("relative-variance", "parts.py:rule"))
+    assert command_json("run", path, "--out", tmp_path / "out") == built_in
+    assert command_json("run", tmp_path / "out" / "experiment.toml") == built_in
+    written(tmp_path, "from,to\nann,bob\nann,cy\n", "edges.csv")
+    assert "different experiment" in refusal("run", path, "--out", tmp_path / "out")
 
 
 def test_names_cannot_steer_the_terminal(tmp_path):

@@ -48,7 +48,7 @@ def run_summary(runs: Runs) -> dict[str, list[Any]]:
             "theory_msd_db": _stacked(_of_theory(runs, "msd_db")).tolist(),
             "theory_emse_db": _stacked(_of_theory(runs, "emse_db")).tolist(),
             "theory_approximates": [rule or "" for rule in _of_theory(runs, "approximates")],
-            "theory_note": [theory if isinstance(theory, str) else theory.note or "" for theory in theories],
+            "theory_note": [_theory_note(theory) for theory in theories],
         }
     return columns
 
@@ -140,6 +140,16 @@ def _theory_kind(theory: Analysis | str) -> str:
     if isinstance(theory, str):
         return "none"
     return "unstable" if not theory.stable else "small-step" if theory.small_step else "exact"
+
+
+def _theory_note(theory: Analysis | str) -> str:
+    if isinstance(theory, str):
+        return theory if "theory" in theory else f"no theory: {theory}"
+    if theory.stable or not theory.largest_stable_scaling:
+        return theory.note or ""
+    if np.ptp(theory.step):
+        return f"{theory.note}; steps below {theory.largest_stable_scaling:.3g} times these are stable"
+    return f"{theory.note}; steps below {theory.step_limit[0]:.3g} are stable"
 
 
 def _stacked(arrays: Iterable[Any]) -> Array:

@@ -9,6 +9,7 @@ from matplotlib import colormaps
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from difflms.problem.checks import Array
 from difflms.problem.network import Network
@@ -50,10 +51,11 @@ def draw_maps(
         ax.set(title=plain(title, int(side * 13)), aspect="equal", adjustable="datalim")
         ax.update_datalim([points.min(axis=0) - 0.04, points.max(axis=0) + 0.04])
         if network.links <= MOST_LINKS_DRAWN:
-            _draw_links(ax, network, points, weights[title])
+            _draw_links(ax, network, points, weights[title] * min(1, 3 / side))
         dots = _draw_nodes(ax, network, points, values, side)
     if values is not None:
-        figure.colorbar(dots, ax=axes, label=label, location="bottom", shrink=0.5, aspect=35, pad=0.01, fraction=0.05)
+        placing: dict[str, Any] = {"location": "bottom", "shrink": 0.5, "aspect": 35, "pad": 0.01, "fraction": 0.05}
+        figure.colorbar(dots, ax=axes, label=label, ticks=MaxNLocator(5), **placing)
     if len(weights) > len(titles):
         figure.suptitle(f"The first {len(titles)} of {len(weights)}")
     return figure
@@ -108,7 +110,7 @@ def _draw_links(ax: Any, network: Network, points: Array, weights: Array) -> Non
     start, end = points[network.sender[between]], points[network.receiver[between]]
     across = (end - start)[:, ::-1] * (1, -1)
     across /= np.maximum(np.hypot(*across.T), 1e-12)[:, None]
-    width = np.nan_to_num(weights[between], posinf=0, neginf=0)[:, None] * min(0.07, 0.3 / math.sqrt(network.nodes))
+    width = np.nan_to_num(weights[between], posinf=0, neginf=0)[:, None] * min(0.06, 0.27 / math.sqrt(network.nodes))
     wedges = np.stack([start, start + across * width, end], axis=1)
     many = len(wedges) > MOST_VECTOR_MARKS
     ax.add_collection(PolyCollection(list(wedges), facecolor="#6f8fb0", edgecolor="#a9bbce", lw=0.25, rasterized=many))

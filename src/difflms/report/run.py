@@ -122,7 +122,8 @@ def _draw_network(figure: Figure, result: Dataset) -> Figure:
 
 def _draw_nodes(figure: Figure, result: Dataset) -> Figure:
     noise = {} if (levels := _noise_db(result)) is None else {NOISE: {"": levels}}
-    return draw_profiles(figure, result["node"].values, noise | {"MSD (dB)": _by_algorithm(result, "node_msd_db")})
+    errors = dict(zip(map(str, result["algorithm"].values), result["node_msd_db"].values, strict=True))
+    return draw_profiles(figure, result["node"].values, noise | {"MSD (dB)": errors})
 
 
 def _setting(result: Dataset) -> str:

@@ -95,7 +95,7 @@ def _notes(rows: list[Row], trials: int) -> list[str]:
         if rule := row.get("theory_approximates"):
             remarks.append(f"the theory in brackets is that of {rule}, the fixed rule that this one approaches")
         if note := row.get("theory_note"):
-            remarks.append(f"no theory: {note}" if row["theory"] == "none" else note)
+            remarks.append(note)
         for remark in remarks:
             about[remark.rstrip(".")].append(row["algorithm"])
     everyone = len(rows) > 1

@@ -220,6 +220,12 @@ def test_users_parts_are_found_beside_the_file(tmp_path):
         built({"seed": 1}, experiment)
 
 
+def test_the_text_keeps_its_comments_until_a_key_is_set(tmp_path):
+    experiment = load_experiment(written(tmp_path, "# why" + SMALL))
+    assert experiment.text(tmp_path / "out") == "# why" + SMALL
+    assert tomllib.loads(experiment.with_values({"trials": 2}).text()) == experiment.table | {"trials": 2}
+
+
 def test_the_digest_follows_keys_and_named_files_but_not_trials_or_place(tmp_path):
     written(tmp_path, PARTS, "parts.py")
     path = written(tmp_path, SMALL + '[sweep]\n"algorithms.mine.weights" = ["uniform", "parts.py:flat"]\n')

@@ -35,6 +35,7 @@ class Experiment:
     table: raw.Raw = field(repr=False)
     folder: Path = Path()
     name: str = "experiment"
+    typed: str | None = field(default=None, repr=False)  # the file's own text, until a key is set
     spec: Spec = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -51,7 +52,7 @@ class Experiment:
         for dotted, value in values.items():
             with self.blaming(dotted):
                 table = raw.with_value(table, dotted, value)
-        return replace(self, table=table) if values else self
+        return replace(self, table=table, typed=None) if values else self
 
     def blaming(self, key: str) -> AbstractContextManager[None]:
         """Prefix an InputError with this file and a key of it."""
@@ -121,7 +122,8 @@ class Experiment:
                 path = Path(os.path.relpath(path, (folder or self.folder).resolve()))
             return path.as_posix()
 
-        return tomli_w.dumps(self.table if folder is None else raw.with_paths(self.table, moved))
+        table = self.table if folder is None else raw.with_paths(self.table, moved)
+        return self.typed if self.typed is not None and table == self.table else tomli_w.dumps(table)
 
     def _seed(self, *tables: Any) -> int:
         return next(table.seed for table in (*tables, self.spec) if table is not None and table.seed is not None)
@@ -143,7 +145,7 @@ def load_experiment(source: str | os.PathLike[str]) -> Experiment:
     if not os.path.exists(path) or os.path.isdir(path):
         path = examples.get(name.lower(), path)
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        table = tomllib.loads(typed := path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         could_be_example = name == path.stem and isinstance(error, FileNotFoundError)
         advice = f", and {unknown('example', name, examples)}" if could_be_example else ""
@@ -152,4 +154,4 @@ def load_experiment(source: str | os.PathLike[str]) -> Experiment:
         raise InputError(f"{name}: is not UTF-8 text; an experiment is a TOML file, saved as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{name}: is not valid TOML: {error}") from None
-    return Experiment(table, path.absolute().parent, name)
+    return Experiment(table, path.absolute().parent, name, typed)
