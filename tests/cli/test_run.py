@@ -134,6 +134,29 @@ def test_out_stores_a_result_that_repeats_redraws_and_is_kept(tmp_path):
     assert "No such file" in refusal("report", tmp_path)
 
 
+def test_a_disk_that_fills_gives_a_message_and_no_half_file(tmp_path):
+    resource = pytest.importorskip("resource")
+    argv = [
+        sys.executable,
+        "-m",
+        "difflms",
+        "run",
+        written(tmp_path),
+        "--iterations",
+        "20000",
+        "--out",
+        tmp_path / "out",
+    ]
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
+
+    done = subprocess.run(argv, capture_output=True, text=True, preexec_fn=limit)
+    assert (done.returncode, done.stderr) == (2, f"error: cannot write {tmp_path}/out/results.nc: File too large\n")
+    assert "mine ends at" in done.stdout
+    assert os.listdir(tmp_path / "out") == ["difflms.json"]
+
+
 def test_a_long_run_shows_a_bar_on_a_terminal_only(monkeypatch, capsys):
     with console.progress("Simulating") as advance:
         advance(0.5)

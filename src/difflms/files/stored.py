@@ -1,5 +1,6 @@
 """Stored results. Whatever made it, a result is an xarray Dataset whose attribute `kind` names the command."""
 
+import io
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -59,8 +60,10 @@ def save_netcdf(result: Dataset, path: Path) -> None:
     """netCDF has no complex type that every reader knows, so NAME is stored as NAME_real and NAME_imag."""
     for name in [name for name, values in result.data_vars.items() if values.dtype.kind == "c"]:
         result = result.assign({f"{name}_real": result[name].real, f"{name}_imag": result[name].imag}).drop_vars(name)
+    content = io.BytesIO()  # HDF5 takes the process down if its own write fails, as on a full disk
+    result.to_netcdf(content, engine="h5netcdf")
     with atomically(path) as scratch:
-        result.to_netcdf(scratch, engine="h5netcdf")
+        scratch.write_bytes(content.getbuffer())
 
 
 def load(path: str | os.PathLike[str]) -> Dataset:
