@@ -8,6 +8,7 @@ from difflms.parts.adaptive import adaptive
 from difflms.parts.guarded import guarded_rls
 from difflms.parts.interface import Combiner, Law
 from difflms.parts.rls import rls
+from difflms.parts.self_tuning import self_tuning
 from difflms.parts.takahashi import takahashi
 
 FIXED_RULES: dict[str, Callable[..., Any]] = {
@@ -20,7 +21,7 @@ FIXED_RULES: dict[str, Callable[..., Any]] = {
     "relative-variance": fixed.relative_variance,
     "hastings": fixed.hastings,
 }
-COMBINERS: dict[str, Combiner] = {rule.name: rule for rule in (adaptive, takahashi)}
+COMBINERS: dict[str, Combiner] = {rule.name: rule for rule in (adaptive, takahashi, self_tuning)}
 LAWS: dict[str, Law] = {
     law.name: law for law in (laws.lms, laws.nlms, rls, guarded_rls, laws.sign_error, laws.huber, laws.bias_compensated)
 }
