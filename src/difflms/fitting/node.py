@@ -1,5 +1,6 @@
 """One node, driven sample by sample over any transport."""
 
+import cmath
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -11,7 +12,7 @@ from difflms.errors import InputError, unknown
 from difflms.lanes.kernel import Layout, Memory
 from difflms.parts.algorithm import Algorithm
 from difflms.parts.setup import resolve
-from difflms.problem.checks import Array, whole
+from difflms.problem.checks import Array, all_finite, whole
 from difflms.problem.limits import MAX_SEED, MAX_SIZE, require_memory
 from difflms.problem.model import Model
 from difflms.problem.network import Name, Network
@@ -34,6 +35,7 @@ class Node:
     An iteration is the calls listed in `cycle`, in order. Under ATC: `adapt`, then send `message()` to the
     `listeners`, then `combine` what came from the `neighbours`. Under CTA the exchange comes first. If C shares
     data, send `share(u, d)` before `adapt`, and pass it what arrived. Messages are flat float64 arrays.
+    A caller that has itself checked names, shapes and values may save their checking again with `checked=True`.
     """
 
     def __init__(
@@ -68,7 +70,7 @@ class Node:
         self._outboxes = {e.name: self._memory.values(f"{e.name}.outbox") for e in self._recipe.exchanges}
         self._estimate, self._prediction = self._memory.values("w")[0], self._memory.values("prediction")
         self._phases = [phase for phase in ("a1", "adapt", "a2") if phase == "adapt" or phase in self._outboxes]
-        shared = (self.size + 1) * (1 + self._recipe.complex)
+        self._shared = np.zeros((rows, shared := (self.size + 1) * (1 + self._recipe.complex)))
         self._sizes = [shared if phase == "adapt" else self._outboxes[phase].shape[1] for phase in self._phases]
         self._fixed, self._at = numbers.per_link, 0
         self._run(PHASES["begin"])
@@ -115,16 +117,18 @@ class Node:
     def share(self, u: Any, d: Any) -> Array | None:
         """The message that gives a sample to the listeners, or None if there is nothing to send."""
         message = np.append(*self._sample(u, d)).astype(self._u.dtype).view(float)
-        return message if self._awake and np.isfinite(message).all() else None
+        return message if self._awake and all_finite(message) else None
 
-    def adapt(self, u: Any, d: Any, shared: Inbox | None = None) -> Any:
+    def adapt(self, u: Any, d: Any, shared: Inbox | None = None, *, checked: bool = False) -> Any:
         """Learn from a sample, and return u w_k as it was before. None or NaN marks a missing sample."""
         self._expect("adapt")
         if shared and not self._recipe.shares:
             raise InputError("shared: this algorithm has no c, so it takes no samples from neighbours")
-        self._u[0], self._d[0] = self._sample(u, d)
-        for row, message in self._arrivals(shared or {}):
-            self._u[row], self._d[row] = message.view(self._u.dtype)[:-1], message.view(self._u.dtype)[-1]
+        self._u[0], self._d[0] = (u, d) if checked else self._sample(u, d)
+        if self._recipe.shares:
+            self._receive(shared or {}, self._shared, checked)
+            samples = self._shared[1:].view(self._u.dtype)
+            self._u[1:], self._d[1:] = samples[:, :-1], samples[:, -1]
         self._advance()
         return self._prediction.item()
 
@@ -133,12 +137,10 @@ class Node:
         self._expect("combine")
         return self._outboxes[self._phases[self._at]][0].copy() if self._awake else None
 
-    def combine(self, inbox: Inbox) -> None:
+    def combine(self, inbox: Inbox, *, checked: bool = False) -> None:
         """Combine with the messages that arrived, by sender's name. Those that are not finite count as `rejected`."""
         self._expect("combine")
-        outbox = self._outboxes[self._phases[self._at]]
-        for row, message in self._arrivals(inbox):
-            outbox[row] = message
+        self._receive(inbox, self._outboxes[self._phases[self._at]], checked)
         self._advance()
 
     def snapshot(self) -> dict[str, Array]:
@@ -181,24 +183,29 @@ class Node:
         if u.shape != (self.size,) or d.shape or u.dtype.kind not in kinds or d.dtype.kind not in kinds:
             what = "numbers" if self._recipe.complex else "real numbers"
             raise InputError(f"a sample is u, {self.size} {what}, and d, one; got u = {u!r:.60} and d = {d!r:.40}")
-        if np.isinf(d) or np.isinf(u).any():
+        if cmath.isinf(d.item()) or (not all_finite(u) and np.isinf(u).any()):
             raise InputError("a sample cannot be infinite; None or NaN marks a missing one")
         return u, d
 
-    def _arrivals(self, inbox: Inbox) -> list[tuple[int, Array]]:
-        arrivals, size = [], self.message_size
+    def _receive(self, inbox: Inbox, box: Array, checked: bool) -> None:
+        """Put each message in its sender's row of `box`, and mark it as heard."""
+        heard = [0.0] * len(self._heard)
+        for sender, message in (inbox if checked else self._sound(inbox)).items():
+            if message is not None:
+                row = self._rows[str(sender)]
+                box[row], heard[row] = message, 1.0
+        self._heard[:] = heard
+
+    def _sound(self, inbox: Inbox) -> Inbox:
+        arrivals, size = {}, self.message_size
         for sender, message in inbox.items():
             if str(sender) not in self._rows:
                 raise unknown(f"neighbour of {self.name!r}:", sender, self._rows)
             if message is None:
                 continue
-            values = np.asarray(message)
+            values = arrivals[sender] = np.asarray(message)
             if values.shape != (size,) or values.dtype.kind not in "iuf":
                 raise InputError(f"the message from {sender!r} must be {size} real numbers, got {message!r:.60}")
-            arrivals.append((self._rows[str(sender)], np.ascontiguousarray(values, float)))
-        finite = [(row, values) for row, values in arrivals if np.isfinite(values).all()]
+        finite = {sender: values for sender, values in arrivals.items() if all_finite(values)}
         self.rejected += len(arrivals) - len(finite)
-        self._heard.fill(0)
-        for row, _ in finite:
-            self._heard[row] = 1
         return finite

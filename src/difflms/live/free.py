@@ -14,7 +14,7 @@ class FreeRunning(Neighbourhood):
     def exchange(self, step: int, values: Array | None, once: bool = False) -> Inbox:
         self.step = step
         frame, inbox = self._data(values), {}
-        for peer in self.peers.values():
+        for peer in self._all:
             if peer.listens and not peer.gone:
                 self.transport.send(peer.name, frame)
         self._drain()

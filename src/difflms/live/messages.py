@@ -10,7 +10,7 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
-from difflms.problem.checks import Array
+from difflms.problem.checks import Array, all_finite
 
 VERSION = 1
 # The step of a node that has not yet begun a round.
@@ -83,10 +83,6 @@ class Decoder:
         if not all_finite(values):
             raise Dropped("not finite")
         return message.kind, message.step, values
-
-
-def all_finite(values: Array) -> bool:
-    return np.count_nonzero(np.isfinite(values)) == len(values)  # several times quicker than all() on a few numbers
 
 
 def _version(frame: bytes) -> int | None:

@@ -4,6 +4,12 @@ import cmath
 from typing import Any, BinaryIO
 
 import msgspec
+import numpy as np
+
+from difflms.fitting.features import Features
+from difflms.live.samples import Reading
+from difflms.problem.checks import Array
+from difflms.problem.network import Name
 
 FORMAT_VERSION = 1
 
@@ -30,17 +36,25 @@ def _spelt(value: complex) -> str | None:
 
 
 class Output:
-    """Holds lines until `flush`, and so writes only whole ones."""
+    """Holds rounds until `flush`, which writes them as whole lines."""
 
-    def __init__(self, stream: BinaryIO) -> None:
-        self._stream, self._held = stream, list[Line]()
+    def __init__(self, stream: BinaryIO, name: Name, features: Features) -> None:
+        self._stream, self._name, self._features = stream, name, features
+        self._held: list[tuple[Reading, Any, Array, int]] = []
         self._encoder = msgspec.json.Encoder(enc_hook=_spelt)
 
-    def write(self, line: Line) -> None:
-        self._held.append(line)
+    def write(self, reading: Reading, prediction: Any, estimate: Array, heard: int) -> None:
+        self._held.append((reading, prediction, estimate, heard))
 
-    def flush(self) -> None:
-        if self._held:
-            lines, self._held = self._encoder.encode_lines(self._held), []
-            self._stream.write(lines)
-            self._stream.flush()
+    def flush(self, dropped: int) -> None:
+        if not self._held:
+            return
+        held, self._held = self._held, []
+        with np.errstate(all="ignore"):
+            rows = self._features.coefficients(np.array([estimate for _, _, estimate, _ in held])).tolist()
+        lines = [
+            Line(FORMAT_VERSION, self._name, at.round, at.time, guess, at.values[0] - guess, row, heard, dropped)
+            for (at, guess, _, heard), row in zip(held, rows, strict=True)
+        ]
+        self._stream.write(self._encoder.encode_lines(lines))
+        self._stream.flush()

@@ -7,33 +7,41 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from time import monotonic
 
-from difflms.live.messages import NOWHERE, Decoder, Dropped, Kind, all_finite, encode
+from difflms.live.messages import NOWHERE, Decoder, Dropped, Kind, encode
 from difflms.live.timing import Timing
 from difflms.live.transport import QUEUE, Transport
-from difflms.problem.checks import Array
+from difflms.problem.checks import Array, all_finite
 
 Inbox = dict[str, Array | None]
+# A peer that says it is itself held up is waited for this many time-outs at most.
+EXCUSES = 3
+UNHEARD = NOWHERE - 1
 
 
 @dataclass(slots=True, eq=False)
 class Peer:
     """A node that this one hears (it `speaks`), that hears this one (it `listens`), or both.
 
-    reached: the last step that it is known to have begun. told: the last of ours that it was sent.
+    reached: the last step that it is known to have begun. due: the one that it must reach for this node to go on.
+    told: the last step of this node's that it was sent. absent: it timed out. gone: it has taken leave.
     excused: when it last said that it is held up. recalled: when it was last waited for from far behind.
     """
 
     name: str
     speaks: bool
     listens: bool
-    met: bool = False
     absent: bool = False
     gone: bool = False
-    reached: int = NOWHERE
+    reached: int = UNHEARD
+    due: int = NOWHERE
     told: int = NOWHERE
     excused: float = -math.inf
     recalled: float = -math.inf
     mail: dict[int, Array | None] = field(default_factory=dict)
+
+    @property
+    def met(self) -> bool:
+        return self.reached > UNHEARD
 
 
 class Neighbourhood(ABC):
@@ -53,8 +61,9 @@ class Neighbourhood(ABC):
     ) -> None:
         self.name, self.timing, self.report, self.exchanges = name, timing, report, len(sizes)
         self.peers = {peer.name: peer for peer in peers}
+        self._all, self._beat = list(peers), timing.beat
         self.speakers = [peer for peer in peers if peer.speaks]
-        self.step, self.stopping, self.joined_by = NOWHERE, False, -math.inf
+        self.step, self.stopping, self._joined_by = NOWHERE, False, -math.inf
         self.dropped: Counter[str] = Counter()
         self._decoder = Decoder(sizes, list(self.peers))
         self._leaving, self._reported = False, set[tuple[str, str]]()
@@ -73,22 +82,22 @@ class Neighbourhood(ABC):
 
     def join(self, seconds: float) -> None:
         """Greet the peers, and wait up to `seconds` to hear from them all."""
-        self.joined_by = monotonic() + seconds
-        for peer in self.peers.values():
+        self._joined_by = monotonic() + seconds
+        for peer in self._all:
             self._tell(peer, Kind.HELLO)
-        self._wait(lambda peer: not peer.met, lambda *_: self.joined_by, "has not started")
+        self._wait()
 
     def leave(self) -> None:
         """Tell the peers not to wait for this node, and stay until they have all that it sent."""
-        self._leaving, end = True, monotonic() + (self.timing.beat if self.stopping else self.timing.timeout)
-        for peer in self.peers.values():
+        self._leaving, end = True, monotonic() + (self._beat if self.stopping else self.timing.timeout)
+        for peer in self._all:
             self._tell(peer, Kind.BYE)
-        while monotonic() < end and not all(peer.gone or peer.absent for peer in self.peers.values()):
+        while monotonic() < end and not all(peer.gone or peer.absent for peer in self._all):
             self._receive(wait=True)
 
     def idle(self, seconds: float = math.inf, file: int | None = None) -> bool:
         """Attend to the peers for a moment, at most `seconds`. Returns whether `file` has something to read."""
-        readable = self.transport.poll(min(seconds, self.timing.beat), file)
+        readable = self.transport.poll(min(seconds, self._beat), file)
         self._drain()
         return readable
 
@@ -105,29 +114,37 @@ class Neighbourhood(ABC):
             self.transport.send(peer.name, encode(kind, self.name, self.step))
             peer.told = self.step
 
-    def _wait(self, awaited: Callable[[Peer], bool], deadline: Callable[[Peer, float], float], fault: str) -> None:
-        """Receive until no peer is `awaited`. One that passes its `deadline(peer, began)` becomes absent."""
-        late = [peer for peer in self.peers.values() if awaited(peer)]
-        if not late:
-            return self._drain()
+    def _wait(self) -> None:
+        """Receive until every peer has reached the step that it is `due` at, or has been given up on."""
         began = checked = monotonic()
-        beat = self.timing.beat
-        while late and not self.stopping:
-            self._receive(wait=True)
-            late = [peer for peer in late if awaited(peer) and not peer.absent]
-            if late and (now := monotonic()) - checked >= beat / 2:
-                # Time for which this process itself was paused is not held against others.
-                began, checked = began + max(now - checked - 2 * beat, 0), now
-                self._drain()
-                for peer in late:
-                    if awaited(peer) and now >= deadline(peer, began):
-                        peer.absent = True
-                        self.report(f"{peer.name!r} {fault}; going on without it")
-                late = [peer for peer in late if awaited(peer) and not peer.absent]
-                for peer in self.peers.values():
-                    if late and peer.met and not peer.absent:
-                        self._tell(peer, Kind.WAITING)
-        return None
+        received = False
+        for peer in self._all:
+            while peer.reached < peer.due and not (peer.absent or peer.gone or self.stopping):
+                received = self._receive(True)
+                if (now := monotonic()) > checked + self._beat / 2:
+                    # Time for which this process itself was paused is not held against others.
+                    began, checked = began + max(now - checked - 2 * self._beat, 0), now
+                    self._review(began, now)
+        if not received:
+            self._drain()
+
+    def _review(self, began: float, now: float) -> None:
+        """Give up on the peers whose time is over, and tell the others that this node is held up."""
+        self._drain()
+        late = [peer for peer in self._all if peer.reached < peer.due and not (peer.absent or peer.gone)]
+        for peer in late:
+            if now >= self._deadline(peer, began):
+                peer.absent = True
+                self.report(f"{peer.name!r} {'is late' if peer.met else 'has not started'}; going on without it")
+        for peer in self._all if late else ():
+            if peer.met and not peer.absent:
+                self._tell(peer, Kind.WAITING)
+
+    def _deadline(self, peer: Peer, began: float) -> float:
+        if not peer.met:
+            return self._joined_by
+        timeout = self.timing.timeout
+        return min(max(began, peer.excused) + timeout, max(began, self._joined_by) + EXCUSES * timeout)
 
     def _drain(self) -> None:
         for _ in range(QUEUE * len(self.peers)):
@@ -144,7 +161,8 @@ class Neighbourhood(ABC):
                 self._note(peer, kind)
             elif not peer.speaks:
                 raise Dropped("against the link's direction")
-            peer.met, peer.reached = True, max(peer.reached, step)
+            if step > peer.reached:
+                peer.reached = step
             if peer.absent:
                 self._recall(peer)
             if not kind:

@@ -7,7 +7,7 @@ from typing import Any
 
 from difflms.fitting.features import Stream
 from difflms.fitting.node import Node
-from difflms.live.output import FORMAT_VERSION, Line, Output
+from difflms.live.output import Output
 from difflms.live.peers import Neighbourhood
 from difflms.live.samples import Reading
 
@@ -37,12 +37,14 @@ class Process:
 
     def run(self, readings: Iterable[Reading]) -> None:
         for reading in readings:
-            self._cross_gap(reading.round)
+            if reading.round != self.round and not self.peers.stopping:
+                self._cross_gap(reading.round)
             if self._timing.rate:
                 self._keep_pace(reading.round, self._timing.rate)
             if self.peers.stopping:
                 break
-            self._learn(reading)
+            prediction, heard = self._play(reading.round, reading.values[0], reading.values[1:])
+            self.output.write(reading, prediction, self.node.estimate, heard)
             if monotonic() > self._written + SECONDS_BETWEEN_WRITES:
                 self._store()
         self._store(at_once=True)
@@ -56,27 +58,18 @@ class Process:
         return False
 
     def _cross_gap(self, until: int) -> None:
-        if self.peers.stopping:
-            return
         if self.round is None:
             self.round = until
         elif until - self.round > LONGEST_GAP:
             self.round = until - min(self.stream.features.lags + 1, LONGEST_GAP)
         while self.round < until and not self.peers.stopping:
-            self._play(self.round, None, None)
+            self._play(self.round, math.nan, [math.nan] * len(self.stream.features.inputs))
 
     def _keep_pace(self, round: int, rate: float) -> None:
         while (left := self._due - monotonic()) > 0 and not (self.peers.stopping or self.peers.lags(round)):
             self._store()
             self.peers.idle(left)
         self._due = monotonic() - min(max(-left, 0), SLACK_SECONDS) + 1 / rate
-
-    def _learn(self, reading: Reading) -> None:
-        target = reading.values[0]
-        prediction, heard = self._play(reading.round, target, reading.values[1:])
-        estimate = self.stream.features.coefficients(self.node.estimate).tolist()
-        about = FORMAT_VERSION, self.node.name, reading.round, reading.time
-        self.output.write(Line(*about, prediction, target - prediction, estimate, heard, self.peers.dropped.total()))
 
     def _play(self, round: int, target: Any, inputs: Any) -> tuple[Any, int]:
         """The prediction, and how many neighbours were heard in every exchange."""
@@ -85,11 +78,12 @@ class Process:
         step, heard, predicted = round * peers.exchanges, len(peers.speakers), math.nan
         for call in self._cycle:
             if call == "combine":
-                node.combine(inbox := peers.exchange(step, node.message()))
+                node.combine(inbox := peers.exchange(step, node.message()), checked=True)
             elif self._shares:
-                predicted = node.adapt(u, d, inbox := peers.exchange(step, node.share(u, d), once=True))
+                inbox = peers.exchange(step, node.share(u, d), once=True)
+                predicted = node.adapt(u, d, inbox, checked=True)
             else:
-                predicted = node.adapt(u, d)
+                predicted = node.adapt(u, d, checked=True)
                 continue
             step, heard = step + 1, min(heard, len(inbox))
         self.round = round + 1
@@ -97,7 +91,7 @@ class Process:
 
     def _store(self, at_once: bool = False) -> None:
         """Lines go out before the checkpoint that covers them, so a crash may repeat some but loses none."""
-        self.output.flush()
+        self.output.flush(self.peers.dropped.total())
         self._written = monotonic()
         due = at_once or self._written >= self._saved + self._timing.checkpoint_every
         if due and self.round is not None and self.round != self._saved_round:

@@ -13,8 +13,6 @@ from difflms.problem.checks import Array
 
 # How many steps a node may be ahead of a listener. Over a one-way link nothing else would hold it back.
 WINDOW = QUEUE // 4
-# A peer that says it is itself held up is waited for this many time-outs at most.
-EXCUSES = 3
 # A peer that is far behind gets one time-out in which to catch up, and another only after this many.
 REST = 10
 
@@ -27,23 +25,17 @@ class Rounds(Neighbourhood):
     def exchange(self, step: int, values: Array | None, once: bool = False) -> Inbox:
         self.step = step
         frame = self._data(values)
-        for peer in self.peers.values():
+        for peer in self._all:
+            # Connections keep order, so a message that has not come before a later one is lost.
+            peer.due = step if peer.speaks else step - WINDOW
             if peer.listens and peer.reached <= step + WINDOW and not peer.gone:
                 self.transport.send(peer.name, frame)
                 peer.told = step
             elif step - peer.told >= WINDOW // 4:
                 self._tell(peer, Kind.PROGRESS)
-        self._wait(self._awaited, self._deadline, "is late")
+        self._wait()
         self._taken = step
         return {peer.name: peer.mail.pop(step) for peer in self.speakers if step in peer.mail}
-
-    def _awaited(self, peer: Peer) -> bool:
-        """Connections keep order, so a message that has not come before a later one is lost."""
-        return peer.reached < (self.step if peer.speaks else self.step - WINDOW) and not (peer.absent or peer.gone)
-
-    def _deadline(self, peer: Peer, began: float) -> float:
-        timeout = self.timing.timeout
-        return min(max(began, peer.excused) + timeout, max(began, self.joined_by) + EXCUSES * timeout)
 
     def _recall(self, peer: Peer) -> None:
         if peer.reached < self.step - 2 * WINDOW:

@@ -72,20 +72,20 @@ class LineFormat:
         return math.nan if value in self.missing else value
 
 
-def lines(file: int, readable: Callable[[int], bool]) -> Iterator[bytes]:
-    """The lines of a file or pipe. `readable` waits for more of it, or returns False to stop.
+def lines(file: int, readable: Callable[[int], bool]) -> Iterator[list[bytes]]:
+    """The lines of a file or pipe, in the batches in which they come.
 
-    Of a line that is too long, only the beginning is kept.
+    `readable` waits for more of it, or returns False to stop. Of a line that is too long, only the beginning is kept.
     """
     rest, after_return = b"", False
     while readable(file):
         if not (chunk := os.read(file, 2**16)):
-            yield rest
+            yield [rest]
             return
         pieces = (rest + (chunk.removeprefix(b"\n") if after_return else chunk)).splitlines(keepends=True)
         after_return = chunk.endswith(b"\r")
         rest = pieces.pop()[: MAX_LINE_BYTES + 1] if pieces and not chunk.endswith((b"\n", b"\r")) else b""
-        yield from pieces
+        yield pieces
 
 
 class Reader:
@@ -96,29 +96,35 @@ class Reader:
 
     def __init__(self, format: LineFormat, first: int | None, resumed: bool, report: Callable[[str], None]) -> None:
         self._format, self._next, self._resumed, self._report = format, first, resumed, report
-        self.taken = self.skipped = self.known = 0
+        self.taken = self.skipped = self.known = self._lines = 0
+        self._held: Reading | None = None
 
-    def readings(self, source: Iterable[bytes]) -> Iterator[Reading]:
-        held = None
-        for reading in self._parsed(source):
+    def readings(self, batches: Iterable[list[bytes]]) -> Iterator[Reading]:
+        for batch in batches:
+            # Between rounds the processor's caches go cold, so parsing a batch at once is several times quicker.
+            yield from list(self._in_order(self._parsed(batch)))
+        if self._held:
+            yield self._take(self._held)
+
+    def _in_order(self, readings: Iterable[Reading]) -> Iterator[Reading]:
+        for reading in readings:
             if self._next is not None and reading.round < self._next:
                 self._pass_over(reading)
                 continue
-            if held and reading.round > held.round:
+            if (held := self._held) and reading.round > held.round:
                 yield self._take(held)
             elif held:
                 self._skip(held.line, f"the time {held.time!r} is far ahead of the lines around it")
-            held = reading if self._leaps(reading) else None
-            if not held:
+            self._held = reading if self._leaps(reading) else None
+            if not self._held:
                 yield self._take(reading)
-        if held:
-            yield self._take(held)
 
     def _leaps(self, reading: Reading) -> bool:
         return self._next is not None and bool(self.taken or self._resumed) and reading.round > self._next + LEAP
 
-    def _parsed(self, source: Iterable[bytes]) -> Iterator[Reading]:
-        for number, line in enumerate(source, 1):
+    def _parsed(self, batch: list[bytes]) -> Iterator[Reading]:
+        for number, line in enumerate(batch, self._lines + 1):
+            self._lines = number
             text = line.decode("utf-8-sig", "replace").rstrip("\r\n")
             if len(line) > MAX_LINE_BYTES:
                 self._skip(number, f"it is longer than {MAX_LINE_BYTES:,} bytes")

@@ -1,5 +1,6 @@
 """Turns what users pass into read-only arrays, or into an error that names the cause."""
 
+import cmath
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,11 @@ def require(holds: Any, array: Array, name: str, demand: str) -> None:
     if not np.asarray(holds).all():
         at = [int(i) for i in np.argwhere(np.logical_not(holds))[0]]
         raise InputError(f"{name}: {demand}, but {f'entry {at}' if at else 'it'} is {array[tuple(at)]:g}")
+
+
+def all_finite(vector: Array) -> bool:
+    """A short vector is first tried by its sum, which takes a fraction of the time of a NumPy reduction."""
+    return (len(vector) <= 64 and cmath.isfinite(sum(vector.tolist()))) or bool(np.isfinite(vector).all())
 
 
 def non_negative(value: Any, name: str) -> Array:

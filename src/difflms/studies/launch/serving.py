@@ -43,7 +43,8 @@ def serve(
         peers = _neighbourhood(config, listener, report)
         stack.enter_context(closing(peers.transport))
         caught = stack.enter_context(_stopping(peers))
-        process = Process(config.node, stream, peers, Output(sink), first, partial(_save, config, stream, report))
+        written = Output(sink, config.node.name, config.features)
+        process = Process(config.node, stream, peers, written, first, partial(_save, config, stream, report))
         reader = Reader(config.format, first, resumed, report)
         peers.join(min(timing.join, timing.timeout) if resumed else timing.join)
         try:

@@ -1,0 +1,120 @@
+"""Live networks: the round rate against the bare sockets', memory over a long run, and accuracy through faults."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import time
+
+import numpy as np
+import psutil
+
+from benchmarks.timing import table
+from difflms.files.experiment import Experiment
+from difflms.live.contacts import LOOPBACK, Address, Contact, new_keys
+from difflms.live.timing import Timing
+from difflms.live.transport import Transport
+from difflms.studies.launch.launching import launch
+from difflms.studies.launch.planning import plan
+
+NODES, ROUNDS, EMPTY_ROUNDS = 8, 100_000, 20_000
+
+
+def planned(network, rounds):
+    model = {"size": 5, "noise_db": {"uniform": [-25, -10]}}
+    return plan(
+        Experiment({"iterations": rounds, "network": network, "model": model, "algorithms": {"atc": {"step": 0.02}}})
+    )
+
+
+def exchange_nothing(k, listeners, keys, rounds, seconds):
+    near = [(k - 1) % NODES, (k + 1) % NODES]
+    contacts = {str(l): Contact(Address(*listeners[l].getsockname()), keys[l][0]) for l in near}
+    transport, heard = Transport(listeners[k], keys[k][1], contacts, 0, 1.0), dict.fromkeys(contacts, 0)
+    for round in range(rounds + 1):
+        if round == 1:
+            start = time.perf_counter()
+        for name in contacts:
+            transport.send(name, b"")
+        while min(heard.values()) <= round:
+            if received := transport.receive(wait=True):
+                heard[received[0]] += 1
+    seconds[k] = time.perf_counter() - start
+    transport.close()
+
+
+def empty_rate(rounds):
+    """Rounds a second on a ring of the nodes' own encrypted sockets, with no content, checks or learning."""
+    context = multiprocessing.get_context("fork")
+    listeners, keys = [Address(LOOPBACK, 0).listen() for _ in range(NODES)], [new_keys() for _ in range(NODES)]
+    seconds = context.Array("d", NODES)
+    ring = [context.Process(target=exchange_nothing, args=(k, listeners, keys, rounds, seconds)) for k in range(NODES)]
+    for process in ring:
+        process.start()
+    for process, listener in zip(ring, listeners, strict=True):
+        process.join()
+        listener.close()
+    return rounds / max(seconds)
+
+
+def live_rate(rounds):
+    """Rounds a second of a launch, and the largest node's resident megabytes after a tenth of it and near its end."""
+    progress, memory = [], {}
+
+    def watch(name, nodes, reports):
+        done = min(node.rounds for node in nodes)
+        if 0 < done < rounds:
+            progress.append((done, time.perf_counter()))
+        for share in (0.1, 0.95):
+            if share * rounds <= done and share not in memory:
+                memory[share] = max(psutil.Process(node.pids[-1]).memory_info().rss for node in nodes) / 1e6
+
+    launched = launch(planned({"kind": "ring", "nodes": NODES}, rounds), Timing(), watch)
+    assert not any(node.short_rounds for node in launched.nodes["atc"])
+    done, seconds = np.subtract(progress[-1], progress[0])
+    return done / seconds, memory[0.1], memory[0.95]
+
+
+def with_faults(rounds, killed, paused):
+    """The summary of 20 nodes, of which some are killed a third of the way, and some then paused for two seconds."""
+    state = {}
+
+    def watch(name, nodes, reports):
+        if "struck" not in state and min(node.rounds for node in nodes) >= rounds / 3:
+            state["struck"] = time.monotonic()
+            for k in (*killed, *paused):
+                os.kill(nodes[k].pids[-1], signal.SIGKILL if k in killed else signal.SIGSTOP)
+        elif "woken" not in state and time.monotonic() > state.get("struck", np.inf) + 2:
+            state["woken"] = [os.kill(nodes[k].pids[-1], signal.SIGCONT) for k in paused]
+
+    timing = Timing(timeout=0.5, rate=300, checkpoint_every=1)
+    return launch(planned({"kind": "geometric", "nodes": 20}, rounds), timing, watch).summary()["algorithms"]["atc"]
+
+
+def speed():
+    empty = empty_rate(EMPTY_ROUNDS)
+    rate, early, late = live_rate(ROUNDS)
+    row = f"{rate:,.0f}", f"{empty:,.0f}", f"{rate / empty:.2f}", f"{early:.1f}", f"{late:.1f}"
+    table(
+        ("ring", "rounds/s", "empty rounds/s", "ratio", "MB at round 10,000", "MB at round 95,000"),
+        [(f"{NODES} nodes", *row)],
+    )
+
+
+def faults():
+    def row(label, killed=(), paused=()):
+        found = with_faults(3000, killed, paused)
+        return label, f"{found['msd_db']:.2f}", sum(found["restarts"]), f"{sum(found['short_rounds']):,}"
+
+    rows = row("no faults"), row("five killed, one paused", (1, 5, 9, 13, 17), (3,))
+    table(("20 nodes", "MSD, dB", "restarts", "node-rounds short of a neighbour"), rows)
+
+
+def main():
+    for part in (speed, faults):
+        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            part()
+
+
+if __name__ == "__main__":
+    main()
