@@ -138,6 +138,7 @@ def prepare(setup: Setup, scenario: Scenario, *, gaps: bool = False, external: b
         numbers.per_link.update(
             {"c": setup.c, "measurement.noise": np.sqrt(channel.measurement / (1 + scenario.complex))}
         )
+        numbers.per_node["intake"] = np.add.reduceat(setup.c, network.own)
         numbers.per_link["regressor.cov"] = _table(channel.regressor.values, scenario.complex)
         numbers.per_link["regressor.noise"] = noise_root(channel.regressor, scenario.complex).conj()
     recipe = Recipe(

@@ -78,6 +78,7 @@ class State:
             "step": table("step")[k],
             "size": self.recipe.size,
             "gaps": self.recipe.gaps or self.recipe.lossy,
+            "intake": table("intake")[k] if self.recipe.shares else 1.0,
             "degree": (stop - start).convert("sitofp", "double"),
         }
 

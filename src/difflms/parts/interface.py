@@ -80,7 +80,7 @@ class Part:
         return Choice(self, options)
 
 
-RESERVED = {"w", "step", "size", "gaps", "previous", "degree", "estimate", "own", "fresh", "weights"}
+RESERVED = {"w", "step", "size", "gaps", "previous", "degree", "intake", "estimate", "own", "fresh", "weights"}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -54,7 +54,7 @@ def kalman_step(node: Any, sample: Any, boost: Any) -> Any:
 
     Each node's g goes as 1 / s, and P is steady only where g averages μ over the network, which is LMS's speed.
     """
-    step, energy = node.step, norm2(sample.u)
+    step, energy = node.step, node.intake * norm2(sample.u)
     power = where(step > 0, energy * (1 / node.size), 0.0)
     rate = minimum(step * power, 0.25)
     excess = abs2(node.recent) - abs2(SURPRISE * node.usual)
@@ -62,8 +62,8 @@ def kalman_step(node: Any, sample: Any, boost: Any) -> Any:
     noise = _noise_power(node, sample.error, rate)
     gain = (1 + SPEED * step * power) * uncertainty / (noise + power * uncertainty)
     node.uncertainty = gain * noise
-    # A step above μ never overshoots its own sample.
-    gain = minimum(gain, minimum(boost * step, maximum(step, 1 / energy)))
+    # No step overshoots its samples, so none can enlarge the error that it meets.
+    gain = minimum(gain, minimum(boost * step, 1 / energy))
     _heed_links(node, gain, rate)
     return gain * sample.error * conj(sample.u)
 
