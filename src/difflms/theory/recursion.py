@@ -97,6 +97,10 @@ class Recursion:
         return (self.step[self.sharing.k] * self.step[self.sharing.j])[:, None, None, None]
 
     @property
+    def identity(self) -> Array:
+        return np.broadcast_to(np.eye(self.own.shape[1]), self.own.shape)
+
+    @property
     def ones(self) -> Array:
         """11ᵀ ⊗ I: the second moment of an error that all filters share, of unit variance in every entry."""
         return np.tile(self.modes.copies * np.eye(self.modes.width), (self.modes.groups, self.filters, self.filters))
@@ -108,8 +112,7 @@ class Recursion:
 
     def B(self) -> Array:
         """A2ᵀ F A1ᵀ (ZS 30)."""
-        shape = self.own.shape
-        return self.after.times(self.F.times(self.before.times(np.broadcast_to(np.eye(shape[1]), shape))))
+        return self.after.times(self.F.times(self.before.times(self.identity)))
 
     def link_noise(self, exchange: Exchange | None) -> dict[str, Array]:
         """The blocks of V1 or V2, by their source in the budget."""
@@ -143,11 +146,11 @@ def modes_of(scenario: Scenario, setup: Setup) -> Modes:
     return split(scenario.model.target, [scenario.regressor_cov, *(noise for used, noise in links if used is not None)])
 
 
-def require_room(scenario: Scenario, modes: Modes, filters: int, matrices: int = MATRICES_HELD) -> None:
+def require_room(scenario: Scenario, modes: Modes, filters: int, matrices: int, what: str) -> None:
     size = filters * modes.width
     require_memory(
         matrices * modes.groups * size**2 * (16 if np.iscomplexobj(modes.target) else 8),
-        f"the theory of N = {scenario.nodes:,} nodes and M = {scenario.size:,} entries, "
+        f"{what} of N = {scenario.nodes:,} nodes and M = {scenario.size:,} entries, "
         f"with matrices of {size:,} × {size:,},",
         "simulate it instead",
     )
@@ -157,7 +160,7 @@ def build(scenario: Scenario, setup: Setup, modes: Modes | None = None) -> Recur
     """The recursion of an algorithm with fixed weights, in `modes` or else in the smallest form that holds."""
     modes = modes or modes_of(scenario, setup)
     step = np.ones(1) if setup.strategy == "centralized" else setup.step
-    require_room(scenario, modes, len(step))
+    require_room(scenario, modes, len(step), MATRICES_HELD, "the theory")
 
     def exchange(name: str, weights: object) -> Exchange | None:
         if not isinstance(weights, np.ndarray):

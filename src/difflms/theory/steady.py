@@ -75,10 +75,13 @@ class Steady:
         push = recursion.after.times(recursion.b)
         if unlearnt is None and not push.any():
             return push
-        gap = np.eye(push.shape[1]) - recursion.B()
-        if unlearnt is None:
-            return np.linalg.solve(gap, push)
-        return np.linalg.solve(gap + unlearnt, push) + unlearnt @ recursion.initial_error
+        bias = np.linalg.solve(self.gap(), push)
+        return bias if unlearnt is None else bias + unlearnt @ recursion.initial_error
+
+    def gap(self) -> Array:
+        """I − B, made invertible on the modes that are never learnt."""
+        B, unlearnt = self.loop.recursion.B(), self.loop.stein.unlearnt
+        return np.eye(B.shape[1]) - (B if unlearnt is None else B - unlearnt)
 
     @cached_property
     def gradient_noise(self) -> dict[str, Array]:

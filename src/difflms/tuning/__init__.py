@@ -1,0 +1,1 @@
+"""`design`: weights and steps chosen against the exact theory."""

@@ -1,0 +1,64 @@
+"""The problem that the theory can see of a scenario and an algorithm, and the way back to an algorithm."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from difflms.errors import InputError
+from difflms.parts.algorithm import Algorithm
+from difflms.parts.setup import Setup, resolve
+from difflms.problem.scenario import Scenario
+from difflms.results.analysis import Analysis
+from difflms.theory.analysis import analyze
+from difflms.theory.scope import covered_setup
+from difflms.tuning.task import Point
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """`ideal` is `scenario` without what no theory covers of its links, and `setup` has fixed weights only."""
+
+    scenario: Scenario
+    algorithm: Algorithm
+    ideal: Scenario
+    setup: Setup
+    approximates: str | None
+
+    @property
+    def exact(self) -> bool:
+        """Whether the theory describes the algorithm as it will run."""
+        return self.ideal is self.scenario and self.approximates is None
+
+    def converging(self) -> Analysis:
+        """The theory, once it is known to be stable."""
+        theory = analyze(self.ideal, self.algorithm)
+        if not theory.stable:
+            raise InputError(f"the reference sets the speed, so it must converge, and it is {theory.note}")
+        return theory
+
+    def at(self, point: Point) -> Algorithm:
+        """The algorithm with these steps and weights. C keeps its numbers, which a rule might take from the steps."""
+        found = dict(zip((key for key in ("a1", "a2") if getattr(self.setup, key) is not None), point[1:], strict=True))
+        found |= {} if self.setup.c is None else {"c": self.setup.c}
+        network, matrices = self.scenario.network, np.zeros((len(found), self.scenario.nodes, self.scenario.nodes))
+        matrices[:, network.sender, network.receiver] = list(found.values())
+        return replace(self.algorithm, step=point[0], **dict(zip(found, matrices, strict=True)))
+
+
+def reference(scenario: Scenario, algorithm: Algorithm) -> Reference:
+    if not isinstance(scenario, Scenario):
+        raise InputError(f"expected a difflms.Scenario, got {type(scenario).__name__}")
+    resolve(algorithm, scenario)
+    links, ideal = scenario.links, scenario
+    if scenario.channel.lossy or (links.quantized and not links.quantizer_is_white):
+        plain = replace(
+            links,
+            drop_probability=0.0,
+            sleep_probability=0.0,
+            quantizer_bits=None,
+            quantizer_range=None,
+            dither=True,
+            differential=False,
+        )
+        ideal = replace(scenario, links=plain)
+    return Reference(scenario, algorithm, ideal, *covered_setup(ideal, algorithm))
