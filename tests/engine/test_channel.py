@@ -89,7 +89,7 @@ def test_dithered_quantisation_matches_the_theory(strategy):
     scenario, algorithm = replace(PROFILE, links=dl.Links(quantizer_step=0.1)), strategy(0.1, "relative-variance")
     run = dl.simulate(scenario, {"it": algorithm}, 600, 300)["it"]
     assert abs(run.msd_db - dl.analyze(scenario, algorithm).msd_db) < 4.5 * run.msd_stderr_db
-    assert run.msd_db > dl.analyze(PROFILE, algorithm).msd_db + 3
+    assert run.msd_db > dl.analyze(PROFILE, algorithm).msd_db + 50 * run.msd_stderr_db
 
 
 @pytest.mark.parametrize("loss", [0, 0.3])
