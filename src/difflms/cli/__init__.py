@@ -15,6 +15,7 @@ from difflms.errors import InputError
 
 COMMANDS = [
     "run",
+    "fit",
     "launch",
     "node",
     "example",

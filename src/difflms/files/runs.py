@@ -62,7 +62,7 @@ def run_dataset(runs: Runs, experiment: str = "") -> Dataset:
     }
     variables |= {
         "iteration": ("iteration", np.arange(1, runs.iterations + 1, dtype=np.int32)),
-        "method": ("algorithm", labels([_method(algorithm) for algorithm in runs.algorithms.values()])),
+        "method": ("algorithm", labels([method(algorithm) for algorithm in runs.algorithms.values()])),
         "target": ("entry", scenario.model.target),
     }
     if scenario.model.noise_var is not None:
@@ -157,7 +157,7 @@ def _stacked(arrays: Iterable[Any]) -> Array:
     return np.array(np.broadcast_arrays(*(np.nan if array is None else array for array in arrays)))
 
 
-def _method(algorithm: Algorithm) -> str:
+def method(algorithm: Algorithm) -> str:
     """An algorithm in a line, such as "atc; step 0.01; a2 adaptive (smoothing 0.2); adaptation lms"."""
     parts = {key: getattr(algorithm, key) for key in ("a1", "c", "a2", "adaptation")}
     named = [f"{key} {_part(part)}" for key, part in parts.items() if part is not None]

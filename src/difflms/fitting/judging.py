@@ -11,11 +11,14 @@ from typing import Any
 import numpy as np
 
 from difflms.fitting.baselines import Hindsight
+from difflms.fitting.frozen import frozen_spells
+from difflms.fitting.noisy import noisy_spells
 from difflms.fitting.running import Pass, fixed_weights
 from difflms.fitting.scoring import score
 from difflms.fitting.task import Outcome, Task
 from difflms.parts.setup import Setup
-from difflms.results.fitted import Assessment, Fit, Fitted
+from difflms.problem.checks import Array
+from difflms.results.fitted import Assessment, Fit, Fitted, Suspect
 
 Progress = Callable[[float], None] | None
 # Below this many cells, threads cost more than they save.
@@ -42,7 +45,7 @@ def judge(task: Task, outcomes: Mapping[str, Outcome]) -> Fit:
 def _fit(task: Task, outcomes: Mapping[str, Outcome], rivals: "_Rivals | None") -> Fit:
     fitted = {name: _fitted(task, name, outcome) for name, outcome in outcomes.items()}
     assess: Any = partial(_assess, task, outcomes)
-    fit = Fit(task.scenario.network, task.times, task.features.terms, fitted, assess, task.notes)
+    fit = Fit(task.scenario.network, task.times, task.features.terms, fitted, assess, task.notes, task.algorithms)
     if rivals:
         vars(fit)["assessment"] = rivals.assessment(outcomes)
     return fit
@@ -91,9 +94,22 @@ class _Rivals:
             alone={name: alone[key] for name, key in self.filters.items()},
             pooled=score(task.target, hindsight.pooled),
             pooled_estimate=task.features.coefficients(hindsight.estimate),
-            suspects=(),
+            suspects=_suspects(task, [lone[key].predictions for key, scored in alone.items() if scored.mse >= 0]),
             intercepts={n: sampler.intercepts(each.estimates) if sampler else zeros for n, each in outcomes.items()},
         )
+
+
+def _suspects(task: Task, lone: Sequence[Array]) -> tuple[Suspect, ...]:
+    """From the readings, or their real parts; with inputs, also from how well a lone filter predicts them."""
+    target, predictions = np.ascontiguousarray(task.target.real), None
+    if task.features.inputs and lone:
+        lacking = np.isnan(task.inputs)
+        lacking = lacking[:, :, ~lacking.all(axis=(0, 1))].any(axis=2)
+        predictions = np.where(lacking, np.nan, lone[0].real)
+    spells = [(*spell, "frozen") for spell in frozen_spells(target)]
+    spells += [(*spell, "noisy") for spell in noisy_spells(target, predictions)]
+    names, times = task.scenario.network.names, task.times
+    return tuple(Suspect(names[k], reason, times[start], times[end]) for k, start, end, reason in sorted(spells))
 
 
 def _filter(setup: Setup) -> Any:

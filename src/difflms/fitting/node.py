@@ -1,6 +1,7 @@
 """One node, driven sample by sample over any transport."""
 
 import cmath
+import os
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -11,7 +12,7 @@ from difflms.engine.single import PHASES, node_kernel
 from difflms.errors import InputError, unknown
 from difflms.lanes.kernel import Layout, Memory
 from difflms.parts.algorithm import Algorithm
-from difflms.parts.setup import resolve
+from difflms.parts.setup import blaming, resolve
 from difflms.problem.checks import Array, all_finite, whole
 from difflms.problem.limits import MAX_SEED, MAX_SIZE, require_memory
 from difflms.problem.model import Model
@@ -159,6 +160,21 @@ class Node:
         for name in mine.keys() & self._memory.arrays.keys():
             self._memory.arrays[name][:] = snapshot[name]
         self.iteration, self._at, self.rejected = map(int, snapshot["position"])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the node's state to a file, which is replaced whole or not at all."""
+        from difflms.files.snapshots import save_snapshot
+
+        save_snapshot(self.snapshot(), path)
+
+    def load(self, path: str | os.PathLike[str]) -> "Node":
+        """Continue from a file that `save` wrote, and return this node. It must have been built as that one was."""
+        from difflms.files.snapshots import load_snapshot
+
+        snapshot = load_snapshot(path)
+        with blaming(str(path)):
+            self.restore(snapshot)
+        return self
 
     @property
     def _awake(self) -> bool:

@@ -49,7 +49,17 @@ def records_task(
         advice = "; use fewer lags" * bool(features.lags)
         raise InputError(f"the records have {len(target)} times, and this model needs {features.lags + 2}{advice}")
     scenario = _scenario(network, features.size, False, **known)
-    return Task(scenario, _named(algorithms, features), features, records.times, target, inputs, seed, records.notes)
+    return Task(
+        scenario,
+        _named(algorithms, features),
+        features,
+        records.times,
+        target,
+        inputs,
+        seed,
+        records.notes,
+        records.options,
+    )
 
 
 def _scenario(

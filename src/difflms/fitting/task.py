@@ -29,7 +29,7 @@ class Task:
 
     Node k runs `Node(scenario, name, algorithm, seed=seed)` on the samples that `Stream(features)` makes of
     `target[t, k]` and `inputs[t, k]`. Arrays that are used as they are have plain features: they are d and u.
-    `notes` are sentences that the user should see.
+    `notes` are sentences that the user should see, and `read_with` the options with which tables were read.
     """
 
     scenario: Scenario
@@ -40,6 +40,7 @@ class Task:
     inputs: Array
     seed: int = 0
     notes: tuple[str, ...] = ()
+    read_with: Mapping[str, Any] | None = None
     setups: Mapping[str, Setup] = field(init=False, repr=False)
     _sums: tuple[Any, ...] = field(init=False, repr=False)
 

@@ -11,6 +11,7 @@ from difflms.report.page import REPORT
 # For each kind of result, the module whose `write_report(result, folder)` draws it.
 REPORTERS = {
     "run": "difflms.report.run",
+    "fit": "difflms.report.fit",
 }
 EXPERIMENT = "experiment.toml"
 COMMON_FILES = (RESULTS, MAT, REPORT, EXPERIMENT)
@@ -21,6 +22,7 @@ def figure_files(*names: str) -> tuple[str, ...]:
 
 
 RUN_FILES = (*COMMON_FILES, "curves.csv", "nodes.csv", *figure_files("curves", "network", "nodes"))
+FIT_FILES = (*COMMON_FILES, "predictions.csv", "nodes.csv", *figure_files("errors", "network", "nodes"))
 
 
 def store(result: Dataset, folder: Path, *, mat: bool = False) -> None:

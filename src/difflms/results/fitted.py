@@ -1,6 +1,7 @@
 """The result of fitting recorded data."""
 
 import math
+import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from difflms.parts.algorithm import Algorithm
 from difflms.problem.checks import Array
 from difflms.problem.network import Name, Network
 
@@ -79,6 +81,7 @@ class Fit(Mapping[str, Fitted]):
     fitted: Mapping[str, Fitted]
     assess: Callable[[], Assessment] = field(repr=False)
     notes: tuple[str, ...] = ()
+    algorithms: Mapping[str, Algorithm] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> Fitted:
         return self.fitted[name]
@@ -158,6 +161,46 @@ class Fit(Mapping[str, Fitted]):
             "suspects": suspects,
             "notes": self.notes,
         }
+
+    def __repr__(self) -> str:
+        lines = [
+            f"{name}: mse {each.mse:.6g}" + " (diverged)" * bool(each.diverged.any()) for name, each in self.items()
+        ]
+        return "\n".join([f"Fit({len(self.times):,} times, {self.network.nodes:,} nodes)", *lines])
+
+    def __str__(self) -> str:
+        from difflms.report.fit_text import fit_text
+
+        return fit_text(self)
+
+    def _repr_html_(self) -> str:
+        from difflms.report.fit import notebook_html
+
+        return notebook_html(self)
+
+    def plot(self, what: str = "errors") -> Any:
+        """A Matplotlib figure: the "errors" over time, the trust on the "network", or the errors of its "nodes"."""
+        from difflms.report.fit import plot
+
+        return plot(self, what)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a .nc, .mat or .html file, or the predictions as .csv; or, given any other path, a whole folder."""
+        from difflms.report.fit import save
+
+        save(self, path)
+
+    def to_xarray(self) -> Any:
+        """Every figure, labelled by algorithm, time, node and term, as `difflms.load` gives a stored result."""
+        from difflms.files.fits import fit_dataset
+
+        return fit_dataset(self)
+
+    def to_pandas(self, what: str = "nodes") -> Any:
+        """A frame of the first algorithm's "nodes", "estimates" or "predictions", or of the "suspects"."""
+        from difflms.files.fits import fit_frame
+
+        return fit_frame(self, what)
 
 
 def plain_time(time: Any) -> Any:

@@ -146,6 +146,7 @@ class DataTable(Table):
     inputs: Listed = []
     lags: Annotated[int, _whole(0, MAX_SIZE)] | None = None
     intercept: bool | None = None
+    scale: bool | None = None
     date_format: str | None = None
     missing: Listed = []
     every: Value = None

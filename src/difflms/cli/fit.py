@@ -1,0 +1,108 @@
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from difflms.cli.console import JsonOption, MatOption, OutOption, print_json, progress, say
+from difflms.errors import InputError
+
+Several = list[str] | None
+
+
+def _option(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help)
+
+
+def fit(
+    sources: Annotated[
+        list[Path], typer.Argument(metavar="TABLE... | FILE.toml", help="Tables, folders, archives, or an experiment.")
+    ],
+    network: Annotated[Path | None, _option("FILE", "A graph, an edge list, a matrix, or coordinates.")] = None,
+    nearest: Annotated[int | None, _option("K", "Link coordinates to this many others; by default 4.")] = None,
+    lags: Annotated[int | None, _option("P", "Past values to predict from; 3, or 0 with --inputs.")] = None,
+    time: Annotated[Several, _option("COLUMNS", "The column or columns that give the time.")] = None,
+    node: Annotated[str | None, _option("COLUMN", "The column that names the node.")] = None,
+    target: Annotated[str | None, _option("COLUMN", "The column to predict.")] = None,
+    inputs: Annotated[Several, _option("COLUMNS", "Other columns to predict from.")] = None,
+    intercept: Annotated[bool | None, typer.Option(help="A constant for each node; on by default.")] = None,
+    scale: Annotated[bool | None, typer.Option(help="Centre and scale by the past; on by default.")] = None,
+    date_format: Annotated[str | None, _option("FORMAT", "Such as %d/%m/%Y.")] = None,
+    missing: Annotated[Several, _option("MARKER", "A value that means missing; may be repeated.")] = None,
+    every: Annotated[str | None, _option("STEP", "The time step, such as 10min or 1h.")] = None,
+    predictions: Annotated[Path | None, _option("CSV", "Write each one-step prediction here.")] = None,
+    out: OutOption = None,
+    mat: MatOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Fit a network to recorded data, and score it against the baselines.
+
+    Name several columns with commas between them, or by repeating the option.
+    """
+    from difflms.files.experiment.data import load_task, spelled_out
+    from difflms.files.folder import OutputFolder
+    from difflms.fitting.judging import run_task
+    from difflms.report.output import FIT_FILES
+
+    if mat and out is None:
+        raise InputError("--mat needs --out, the folder to store it in")
+    keys = {"nearest": nearest, "lags": lags, "time": time or None, "node": node, "target": target, "every": every}
+    keys |= {"inputs": inputs or None, "intercept": intercept, "scale": scale, "date_format": date_format}
+    experiment = _experiment(sources, network, keys | {"missing": missing or None})
+    if predictions:
+        _require_writable(predictions, experiment, sources)
+    task = load_task(experiment)
+    experiment = spelled_out(experiment, task)
+    folder = None if out is None else OutputFolder(out, "fit", experiment.digest, FIT_FILES)
+    for note in task.notes:
+        say(f"note: {note}")
+    with progress("Fitting") as advance:
+        result = run_task(task, advance)
+    try:
+        print_json(result.summary()) if as_json else print(result, flush=True)
+    finally:  # a pipe that closed early must not cost the result
+        _store(result, experiment, predictions, folder, sources[0].name, mat)
+
+
+def _experiment(sources: list[Path], network: Path | None, keys: dict[str, Any]) -> Any:
+    """The experiment that the arguments amount to. Options given with a file take the place of its keys."""
+    from difflms.files.experiment import Experiment, load_experiment
+
+    suffix, values = sources[0].suffix.lower(), {f"data.{key}": v for key, v in keys.items() if v is not None}
+    if len(sources) > 1 and any(source.suffix.lower() in (".toml", ".npz", ".mat") for source in sources):
+        raise InputError("give tables, or one experiment file, or one file of arrays")
+    if suffix == ".toml":
+        loaded = load_experiment(sources[0])
+        return loaded.with_values(values | ({"network": {"file": str(network.absolute())}} if network else {}))
+    data = {"file": str(sources[0])} if suffix in (".npz", ".mat") else {"tables": list(map(str, sources))}
+    if "file" in data and network is None:
+        raise InputError(f"{sources[0]}: arrays need --network, with the nodes in their order")
+    table = {"data": data} | ({"network": {"file": str(network)}} if network else {})
+    return Experiment(table, name=str(sources[0])).with_values(values)
+
+
+def _require_writable(path: Path, experiment: Any, sources: list[Path]) -> None:
+    from difflms.files.experiment.raw import with_paths
+
+    read = list(sources)
+    with_paths(experiment.table, lambda named: read.append(experiment.path(named)) or named)  # type: ignore[func-returns-value]
+    for source in read:
+        if path.resolve().is_relative_to(source.resolve()) or (
+            path.exists() and source.exists() and path.samefile(source)
+        ):
+            raise InputError(f"--predictions: {path} is among the files that are read; write it somewhere else")
+    if path.is_dir() or not os.access(path.absolute().parent, os.W_OK):
+        raise InputError(f"--predictions: cannot write {path}; name a file in a folder that exists and is writable")
+
+
+def _store(result: Any, experiment: Any, predictions: Path | None, folder: Any, title: str, mat: bool) -> None:
+    from difflms.files.fits import fit_dataset, save_predictions
+    from difflms.report.output import REPORT, store
+
+    if folder is not None:
+        dataset = fit_dataset(result, experiment.text(folder.path))
+        dataset.attrs["title"] = title
+        store(dataset, folder.claim(), mat=mat)
+        say(f"Stored in {folder.path}; open {folder.path / REPORT}")
+    if predictions:
+        save_predictions(result, predictions)

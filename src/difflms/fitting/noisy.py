@@ -1,0 +1,136 @@
+"""Finds sensors that are both rougher and less predictable than the rest, or than they were themselves.
+
+Size alone is no fault: a large county has large errors. So each node is also judged by the share of its movement that
+cannot be predicted, which has no units. Both are compared across nodes, in windows from the whole record down.
+"""
+
+import warnings
+from collections.abc import Iterator
+from functools import cache
+
+import numpy as np
+
+from difflms.lanes import absolute, isnan, where
+from difflms.lanes.control import loop
+from difflms.lanes.kernel import Kernel
+from difflms.lanes.memory import integer, table
+from difflms.lanes.values import Lanes
+from difflms.problem.checks import Array
+
+SHORTEST_BLOCK, SHORTEST_WINDOW = 8, 24
+MOST_BLOCKS, MOST_CELLS = 128, 250_000
+# A series' whole movement is its change over about this many steps. It is no multiple of 7 or 12, a common period.
+FAR = 11
+FEWEST_NODES = 3
+
+
+def noisy_spells(target: Array, predictions: Array | None) -> Iterator[tuple[int, int, int]]:
+    """The node, and the first and last row, of each noisy spell. `predictions` may explain what the past cannot."""
+    times, nodes = target.shape
+    block = max(SHORTEST_BLOCK, -(-times // min(MOST_BLOCKS, max(4, MOST_CELLS // nodes))))
+    sums = _sums(target, predictions, block)
+    with np.errstate(all="ignore"), warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)  # medians over windows in which no node has readings
+        excess, flagged = _flags(sums, block)
+    for k in np.flatnonzero(flagged.any(axis=0)):
+        for first, last in _spells(excess[:, k], flagged[:, k]):
+            rows = first * block + np.flatnonzero(~np.isnan(target[first * block : (last + 1) * block, k]))
+            yield int(k), int(rows[0]), int(rows[-1])
+
+
+def _sums(target: Array, predictions: Array | None, block: int) -> Array:
+    """Per block and node: a count, and the absolute changes over one step and over many, and the absolute errors."""
+    (times, nodes), far = target.shape, max(1, min(FAR, len(target) // 4))
+    sums = np.zeros((-(-times // block), nodes, 4))
+    arrays = {"target": target, "sums": sums, "sizes": np.array([nodes, block, far])}
+    _kernel(predictions is not None).bind(arrays | {"predictions": target if predictions is None else predictions})(
+        0, times
+    )
+    return np.moveaxis(sums, -1, 0)
+
+
+@cache
+def _kernel(predicted: bool) -> Kernel:
+    def body(start: Lanes, stop: Lanes) -> None:
+        nodes, block, far = (integer("sizes", i) for i in range(3))
+        for b in loop(start, stop, block):
+            first = where(b > far, b, far)
+            row = (b.convert("sitofp", "double") / block.convert("sitofp", "double")).convert("fptosi", "i64") * nodes
+            for t in loop(first, where(b + block < stop, b + block, stop)):
+                for k in loop(0, nodes):
+                    y, before, long_ago = (table("target")[(t - lag) * nodes + k].get() for lag in (0, 1, far))
+                    error = y - (table("predictions")[t * nodes + k].get() if predicted else before)
+                    values = [absolute(change) for change in (y - before, y - long_ago, error)]
+                    known, sums = ~isnan(sum(values[1:], values[0])), table("sums", (4,))[row + k]
+                    for i, value in enumerate([1.0, *values]):
+                        sums.put((i,), sums.at(i) + where(known, value, 0.0))
+
+    return Kernel(body, 1)
+
+
+def _flags(sums: Array, block: int) -> tuple[Array, Array]:
+    """Per block and node: the log of its error over a sound one's, and whether it lies in a suspect window."""
+    blocks = sums.shape[1]
+    running = np.concatenate([np.zeros_like(sums[:, :1]), sums.cumsum(axis=1)], axis=1)
+    flagged, width, usual = np.zeros(sums.shape[1:], bool), min(blocks, -(-SHORTEST_WINDOW // block)), None
+    while True:
+        starts = np.unique(np.r_[0 : blocks - width : max(1, width // 2), blocks - width])
+        count, step, movement, error = running[:, starts + width] - running[:, starts]
+        count[count < min(SHORTEST_WINDOW, sums[0].sum(axis=0).max()) / 2] = np.nan
+        size = _log_ratio(np.minimum(step, error), count)
+        if usual is None:
+            usual = _quantile(size - _quantile(size, 0.5, 1), 0.25, 0)
+        suspect = _suspect(size, usual, _log_ratio(np.minimum(step, error), movement), step / movement, count)
+        for start, nodes in zip(starts, suspect, strict=True):
+            flagged[start : start + width] |= nodes
+        if width == blocks:
+            break
+        width = min(2 * width, blocks)
+    size = _log_ratio(np.minimum(sums[1], sums[3]), sums[0])
+    return size - _quantile(size, 0.5, 1), flagged
+
+
+def _suspect(size: Array, usual: Array, share: Array, whiteness: Array, count: Array) -> Array:
+    """For [window, node]. A share is known to about 1 / sqrt(count), so short windows need plainer evidence."""
+    chance = 1 / np.sqrt(count)
+    # The more windows there are, the further the most extreme one strays by chance.
+    luck = 0.5 * np.log(len(count))
+    larger, larger_z = _apart(size, np.hypot(0.12, chance))
+    grown, grown_z = _apart(size - usual, np.hypot(0.08, 1.3 * chance))
+    _, share_z = _apart(np.where(np.isnan(size), np.nan, share), np.hypot(0.03, chance))
+    formless = (share_z > 2) | (whiteness > 0.95 - chance)
+    unlike_others = (larger_z + share_z > 5.5 + 2 * luck) & (share_z > 2.5) & (larger > 0) & (whiteness > 0.6)
+    far_rougher = (larger_z > 4.5 + luck) & (larger > np.log(2.5)) & formless
+    changed = (grown_z > 4.5 + luck) & (grown > np.log(1.6)) & (larger > 0) & (share_z > 0) & formless
+    return (unlike_others | far_rougher | changed) & (np.isfinite(size).sum(axis=1, keepdims=True) >= FEWEST_NODES)
+
+
+def _apart(values: Array, least_spread: Array) -> tuple[Array, Array]:
+    """How far each node lies above the median node: as it is, and in robust standard deviations."""
+    away = values - _quantile(values, 0.5, 1)
+    spread = 1.48 * _quantile(abs(away), 0.5, 1)
+    return away, away / np.maximum(np.maximum(spread, _quantile(spread, 0.5, 0)), least_spread)
+
+
+def _log_ratio(above: Array, below: Array) -> Array:
+    ratio = np.log(above / below)
+    return np.where(np.isfinite(ratio), ratio, np.nan)
+
+
+def _quantile(values: Array, share: float, axis: int) -> Array:
+    """The lower quantile of the known values. NumPy's nanquantile would loop in Python."""
+    known = (~np.isnan(values)).sum(axis, keepdims=True)
+    return np.take_along_axis(np.sort(values, axis), (share * np.maximum(known - 1, 0)).astype(int), axis)
+
+
+def _spells(excess: Array, flagged: Array) -> Iterator[tuple[int, int]]:
+    """Within each run of flagged blocks, the stretch whose errors are nearer the fault's level than the sound one."""
+    edges = np.flatnonzero(np.diff(flagged, prepend=False, append=False))
+    for start, stop in edges.reshape(-1, 2):
+        inside, rest = excess[start:stop], excess[~flagged & ~np.isnan(excess)]
+        if np.isnan(inside).all():
+            continue
+        sound, faulty = np.median(rest) if len(rest) else min(0, np.nanmin(inside) - 1), np.nanquantile(inside, 0.95)
+        gain = np.r_[0, np.nan_to_num(inside - (min(sound, faulty - 0.1) + faulty) / 2).cumsum()]
+        last = int(np.argmax(gain - np.minimum.accumulate(gain)))
+        yield start + int(np.argmin(gain[:last])), start + last - 1

@@ -1,0 +1,136 @@
+"""A fit in words and tables, for the terminal and the page."""
+
+import math
+
+import numpy as np
+
+from difflms.files.fits import coarsest, faults
+from difflms.problem.checks import Array
+from difflms.report.summary import counted
+from difflms.report.table import Table, figure, printable
+from difflms.results.fitted import Fit, Score
+
+# A gain below this is "a few per cent", and one within the second is none.
+SMALL_GAIN, NO_GAIN = 0.05, 0.0005
+MOST_ROWS, MOST_TERMS, MOST_NAMES = 60, 6, 6
+ALONE, LAST_VALUE, POOLED = "no cooperation", "last value", "pooled least squares, in hindsight"
+
+
+def fit_text(fit: Fit) -> str:
+    tables = [score_table(fit), node_table(fit), *([suspect_table(fit)] if fit.suspects else [])]
+    return "\n\n".join([printable(setting(fit)), *(table.text() for table in tables), printable(conclusion(fit))])
+
+
+def setting(fit: Fit) -> str:
+    network, (start, end) = fit.network, _times(fit.times[[0, -1]])
+    span = f"{counted(len(fit.times), 'time')}, from {start} to {end}"
+    return f"{counted(network.nodes, 'node')}, {counted(network.edges, 'edge')}; {span}; {listed(fit.terms)}"
+
+
+def listed(names: object) -> str:
+    words = [str(name) for name in names]  # type: ignore[attr-defined]
+    return ", ".join(words[:MOST_NAMES]) + (f" and {len(words) - MOST_NAMES:,} more" * (len(words) > MOST_NAMES))
+
+
+def conclusion(fit: Fit) -> str:
+    scored = {name: each.mse for name, each in fit.items() if not math.isnan(each.mse)}
+    said = [f"{name} diverged: use a smaller step, or NLMS or RLS." for name in fit if fit[name].diverged.any()]
+    if scored:
+        best = min(scored, key=scored.__getitem__)
+        said += [f"{best} predicts best."] * (len(fit) > 1)
+        said += [_cooperation(fit, best), _against_last_value(fit, best)]
+    elif not said:
+        said = ["No reading could be predicted, so there is nothing to score."]
+    suspects = [f"{name} ({fault})" for name, fault in zip(fit.network.names, faults(fit), strict=True) if fault]
+    said += [f"Suspect: {listed(suspects)}." if suspects else "No sensor looks noisy or frozen."]
+    return " ".join(filter(None, said))
+
+
+def _cooperation(fit: Fit, name: str) -> str:
+    alone, gain = fit.assessment.alone[name], fit.gain(name)
+    if fit[name].weights is None and not gain:
+        return "Its nodes do not cooperate."
+    if alone.diverged.any():
+        return "Without cooperation the same filter diverges."
+    if not abs(gain) >= NO_GAIN:
+        return "Cooperation makes no difference to the one-step error."
+    said = f"Cooperation {'lowers' if gain > 0 else 'raises'} the one-step error by {abs(gain):.1%}"
+    sound = np.array([not fault for fault in faults(fit)])
+    if not sound.all() and (rest := _total(alone, sound)):
+        said += f" (without the suspect sensors, the change is {_total(fit[name], sound) / rest - 1:+.1%})"
+    return said + (
+        ", which is little: given this many samples, a node learns nearly as well alone."
+        if 0 < gain < SMALL_GAIN
+        else "."
+    )
+
+
+def _total(score: Score, nodes: Array) -> float:
+    return float(np.nansum((score.node_mse * score.counts)[nodes]))
+
+
+def _against_last_value(fit: Fit, name: str) -> str:
+    if not (last := fit.assessment.last_value.mse) > 0:
+        return ""
+    if (ratio := fit[name].mse / last) <= 1:
+        return f"The error is {min(1 - ratio, 0.999):.1%} below that of repeating the last value."
+    advice = "" if "lag 1" in fit.terms else "; add lags to the model"
+    return f"Repeating the last value would be {1 - 1 / ratio:.1%} better{advice}."
+
+
+def rivals(fit: Fit) -> dict[str, Score]:
+    """The baselines by label. Algorithms with different filters have a row each for no cooperation."""
+    found = fit.assessment
+    shared = len({repr(float(score.mse)) for score in found.alone.values()}) == 1
+    alone = {ALONE if shared else f"{name}, {ALONE}": score for name, score in found.alone.items()}
+    return alone | {LAST_VALUE: found.last_value, POOLED: found.pooled}
+
+
+def score_table(fit: Fit) -> Table:
+    def row(name: str, score: Score, alone: Score) -> list[str]:
+        if score.diverged.any():
+            return [name, "diverged", "-", "-", "-"]
+        changes = [_change(score.mse, other.mse) for other in (alone, fit.assessment.last_value)]
+        return [name, figure(score.mse, ".5g"), figure(math.sqrt(score.mse), ".4g"), *changes]
+
+    alone = fit.assessment.alone
+    rows = [row(name, each, alone[name]) for name, each in fit.items()]
+    rows += [row(name, each, each if ALONE in name else alone[fit.first]) for name, each in rivals(fit).items()]
+    return Table(("predictor", "MSE", "RMS", "vs no cooperation", "vs last value"), rows)
+
+
+def node_table(fit: Fit, most: int = MOST_ROWS) -> Table:
+    """The first algorithm's. Of many nodes it shows the suspects, and then those with the largest errors."""
+    first, found, fault = fit[fit.first], fit.assessment, faults(fit)
+    alone, shown = found.alone[fit.first], np.arange(fit.network.nodes)
+    notes = []
+    if len(shown) > most:
+        shown = np.lexsort((-np.nan_to_num(first.node_mse), [not each for each in fault]))[: most // 3]
+        notes = [
+            f"{len(shown)} of {fit.network.nodes:,} nodes: suspects, then the largest errors. nodes.csv, which --out writes, has all."
+        ]
+    terms = fit.terms[:MOST_TERMS] if np.isrealobj(first.estimates) else fit.terms[: MOST_TERMS // 2]
+
+    def row(k: int) -> list[object]:
+        mse, count = first.node_mse[k], found.last_value.counts[k]
+        errors = [figure(mse, ".4g"), _change(mse, alone.node_mse[k]), _change(mse, found.last_value.node_mse[k])]
+        model = ["-" if np.isnan(w) else f"{w:.3g}" for w in first.estimates[k, : len(terms)]]
+        remark = "diverged" if first.diverged[k] else fault[k] or "no readings" * (not count)
+        return [fit.network.names[k], f"{count:,}", *errors, *model, remark]
+
+    headings = ("node", "samples", "MSE", "vs alone", "vs last value", *terms, "remark")
+    return Table(headings, [row(k) for k in shown], notes, text_columns=(0, len(headings) - 1))
+
+
+def suspect_table(fit: Fit, most: int = MOST_ROWS) -> Table:
+    rows = [[s.node, s.reason, *_times(np.array([s.start, s.end]))] for s in fit.suspects[:most]]
+    notes = [f"The first {most} of {len(fit.suspects):,}; --json gives all."] * (len(fit.suspects) > most)
+    return Table(("suspect", "reason", "from", "to"), rows, notes, text_columns=range(4))
+
+
+def _change(value: float, reference: float) -> str:
+    return figure(value / reference - 1, "+.1%") if reference > 0 else "-"
+
+
+def _times(times: Array) -> list[str]:
+    return [str(time).replace("T", " ") for time in coarsest(times)]

@@ -1,0 +1,98 @@
+"""`fit`."""
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from difflms.errors import InputError, unknown
+from difflms.fitting.judging import run_task
+from difflms.fitting.preparing import Algorithms, array_task, records_task
+from difflms.fitting.task import Task
+from difflms.parts.algorithm import Algorithm
+from difflms.problem.links import Links
+from difflms.problem.network import Network
+from difflms.problem.scenario import Scenario
+from difflms.results.fitted import Fit
+from difflms.results.records import Records
+
+MODEL_OPTIONS, NETWORK_OPTIONS = ("lags", "intercept", "scale"), ("nearest", "radius")
+
+
+def fit(
+    network: Any,
+    u: Any,
+    d: Any = None,
+    algorithm: Algorithms = None,
+    *,
+    links: Links | None = None,
+    noise_var: Any = None,
+    regressor_cov: Any = None,
+    seed: int = 0,
+    progress: Callable[[float], None] | None = None,
+    **options: Any,
+) -> Fit:
+    """Run over recorded data once: predict each sample, score the prediction, then learn from the sample.
+
+    `fit(network, u, d)` uses u[T, N, M] and d[T, N] as they are, real or complex, with NaN for what is missing.
+    `fit(network, table)` makes a model of a pandas frame, an array [T, N], `Records`, or files of tables.
+
+    network: a Network, or anything that makes one; a file; or a Scenario, which also gives links and variances.
+        Tables are joined to it by name, and take None for a default.
+    algorithm: one, or a mapping by name. The default needs no tuning.
+    links, seed: effects to apply to messages, and the seed of their random numbers.
+    noise_var, regressor_cov: for the rules that need them.
+    options: for tables, `lags`, `intercept`, `scale`, `nearest`, `radius`, and those of `read_records`.
+    """
+    if isinstance(d, Algorithm | Mapping) and algorithm is None:
+        d, algorithm = None, d
+    known = {"links": links, "noise_var": noise_var, "regressor_cov": regressor_cov}
+    if isinstance(network, Scenario):
+        given = {"links": network.links, "noise_var": network.model.noise_var}
+        given["regressor_cov"] = network.model.regressor_cov
+        network, known = network.network, given | {key: value for key, value in known.items() if value is not None}
+    elif not (network is None or isinstance(network, Network | str | os.PathLike)):
+        network = Network(network)
+    if d is None:
+        return run_task(_table_task(network, u, algorithm, seed, known, options), progress)
+    if options:
+        raise InputError(f"{next(iter(options))} does not go with u and d, which are used as they are; pass one table")
+    return run_task(array_task(_whole(network), u, d, algorithm, seed, **known), progress, lazy=True)
+
+
+def _whole(network: Any) -> Network:
+    if isinstance(network, Network):
+        return network
+    if network is None:
+        raise InputError("network: u and d need one, such as difflms.Network(graph)")
+    from difflms.files.graphs import read_network
+
+    return read_network(network)
+
+
+def _table_task(network: Any, table: Any, algorithm: Algorithms, seed: int, known: Any, options: Any) -> Task:
+    from difflms.files.recorded import joined
+
+    model = {key: options.pop(key) for key in MODEL_OPTIONS if key in options}
+    reach = {key: options.pop(key, None) for key in NETWORK_OPTIONS}
+    network, records = joined(network, _records(table, options), {"algorithm": algorithm, **known}, **reach)
+    return records_task(network, records, algorithm, seed, **model, **known)
+
+
+def _records(table: Any, options: Mapping[str, Any]) -> Records:
+    from difflms.files.experiment.data import READING_KEYS
+    from difflms.files.tables import read_records
+
+    for key in options:
+        if key not in READING_KEYS:
+            raise unknown("option", key, (*READING_KEYS, *MODEL_OPTIONS, *NETWORK_OPTIONS))
+    if not isinstance(table, Records | np.ndarray):
+        return read_records(table, **options)
+    if options:
+        raise InputError(f"{next(iter(options))} is for frames and files; an array or Records is read already")
+    if isinstance(table, Records):
+        return table
+    if table.ndim != 2:
+        raise InputError(f"u of shape {table.shape} needs d[T, N]; a table of readings alone has shape (T, N)")
+    return Records(np.arange(len(table)), tuple(map(str, range(table.shape[1]))), table, np.empty((*table.shape, 0)))
