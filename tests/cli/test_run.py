@@ -158,16 +158,16 @@ def test_a_disk_that_fills_gives_a_message_and_no_half_file(tmp_path):
 
 
 def test_a_long_run_shows_a_bar_on_a_terminal_only(monkeypatch, capsys):
-    with console.progress("Simulating") as advance:
+    with console.progress("Running") as advance:
         advance(0.5)
     assert capsys.readouterr().err == ""
     terminal = type("Terminal", (io.StringIO,), {"isatty": lambda _: True})()
     monkeypatch.setattr(sys, "stderr", terminal)
     monkeypatch.setattr(console, "SECONDS_BEFORE_BAR", 0)
     monkeypatch.setenv("TERM", "xterm")
-    with console.progress("Simulating") as advance:
+    with console.progress("Running") as advance:
         advance(0.5)
-    assert "Simulating" in terminal.getvalue() and "50%" in terminal.getvalue()
+    assert "Running" in terminal.getvalue() and "50%" in terminal.getvalue()
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows cannot send Ctrl-C to one process")
@@ -179,7 +179,7 @@ def test_ctrl_c_stops_a_run_without_a_traceback_or_a_folder(tmp_path):
     argv = ["run", written(tmp_path), "--trials", "1000000000", "--threads", "1", "--out", tmp_path / "out"]
     with subprocess.Popen([sys.executable, "-c", script, *argv], stderr=subprocess.PIPE, text=True) as process:
         try:
-            assert process.stderr.readline().startswith("Simulating")
+            assert process.stderr.readline().startswith("Running")
             process.send_signal(signal.SIGINT)
             assert "Traceback" not in process.communicate(timeout=30)[1]
         finally:

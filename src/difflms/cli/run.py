@@ -36,7 +36,7 @@ def run(
         raise InputError(f"{experiment.name}: this version cannot run a [sweep]")
     folder = None if out is None else OutputFolder(out, "run", experiment.digest, RUN_FILES, experiment.spec.trials)
 
-    with progress("Simulating") as advance:
+    with progress("Running") as advance:
         runs = run_experiment(
             experiment, threads=threads, theory=not no_theory, small_step=small_step, progress=advance
         )

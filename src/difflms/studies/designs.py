@@ -1,11 +1,19 @@
 """Turns the entries that say `design = "OTHER"` into ordinary algorithms."""
 
 import inspect
+from collections.abc import Callable
 
 from difflms.errors import unknown
 from difflms.files.experiment import Designed, Experiment
 from difflms.parts.algorithm import Algorithm
 from difflms.parts.setup import resolve
+
+Progress = Callable[[float], None] | None
+
+
+def stage(progress: Progress, index: int, count: int) -> Progress:
+    """The progress of one of `count` equal stages, as that of the whole."""
+    return None if progress is None else lambda fraction: progress((index + fraction) / count)
 
 
 def given_algorithms(experiment: Experiment) -> dict[str, Algorithm]:
@@ -18,21 +26,21 @@ def given_algorithms(experiment: Experiment) -> dict[str, Algorithm]:
     return given
 
 
-def all_algorithms(experiment: Experiment) -> dict[str, Algorithm]:
+def all_algorithms(experiment: Experiment, progress: Progress = None) -> dict[str, Algorithm]:
     """Every entry, in the file's order, with the designs worked out."""
     algorithms = given_algorithms(experiment)
-    for name, entry in experiment.algorithms.items():
-        if isinstance(entry, Designed):
-            with experiment.blaming(f"algorithms.{name}: design"):
-                algorithms[name] = _design(experiment, algorithms[entry.like], entry)
+    designs = {name: entry for name, entry in experiment.algorithms.items() if isinstance(entry, Designed)}
+    for i, (name, entry) in enumerate(designs.items()):
+        with experiment.blaming(f"algorithms.{name}: design"):
+            algorithms[name] = _design(experiment, algorithms[entry.like], entry, stage(progress, i, len(designs)))
     return {name: algorithms[name] for name in experiment.algorithms}
 
 
-def _design(experiment: Experiment, like: Algorithm, entry: Designed) -> Algorithm:
+def _design(experiment: Experiment, like: Algorithm, entry: Designed, progress: Progress) -> Algorithm:
     from difflms.tuning.optimise import design
 
     known = [name for name in inspect.signature(design).parameters if name not in ("scenario", "like", "progress")]
     for option in entry.options:
         if option not in known:
             raise unknown("option", option, known)
-    return design(experiment.scenario, like=like, **entry.options)
+    return design(experiment.scenario, like=like, progress=progress, **entry.options)
