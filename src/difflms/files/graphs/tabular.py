@@ -1,0 +1,182 @@
+"""Tells what kind of network a table holds, and reads adjacency matrices and edge lists."""
+
+import re
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from difflms.errors import InputError
+from difflms.files.graphs.chart import Chart
+from difflms.files.graphs.coordinates import find_axes, read_coordinates
+from difflms.files.graphs.formats import from_matrix
+from difflms.files.tables.formats import open_sheets
+from difflms.files.tables.layout import is_value
+from difflms.files.tables.sheet import Sheet, fold, labels, text, words
+from difflms.files.tables.sources import File
+from difflms.problem.checks import Array
+
+_SENDER = re.compile(r"^(source|src|from|sender|start|origin|tail|parent)")
+_RECEIVER = re.compile(r"^(target|dst|dest|to(\b|node|id)|receiver|end|head|child|neighbou?r)")
+_PAIRED = re.compile(r"(node|name|id|label|station|sensor|site|vertex|city|county|end) ?(id ?)?[01a]")
+_WEIGHT = ("weight", "w", "value", "connected", "linked")
+_KINDS = "an edge list headed source and target, coordinates headed x and y or lon and lat, or a square matrix"
+
+
+def read_table(file: File) -> Chart:
+    """The network in a table, or on the first worksheet that holds one."""
+    errors = []
+    for sheet in sorted(open_sheets(file), key=lambda sheet: len(sheet.columns) < 2 or len(sheet.sample[0]) < 3):
+        try:
+            chart = _read_sheet(sheet)
+        except _NoNetwork as error:
+            errors.append(error)
+            continue
+        for line, cells in sheet.below:
+            warnings.warn(f"{sheet.name}, line {line}: skipped {' '.join(cells).strip()!r:.60}", stacklevel=4)
+        return chart
+    raise errors[0]
+
+
+class _NoNetwork(InputError):
+    def __init__(self, sheet: Sheet, reason: str) -> None:
+        super().__init__(f"{sheet.name}: {reason}; expected {_KINDS}")
+
+
+def _read_sheet(sheet: Sheet) -> Chart:
+    if sheet.header is None:
+        first = [cells[0] for cells in sheet.sample]
+        if not any(map(is_value, first)) and (_headed_ends(first) or find_axes(first)[0]):
+            sheet.promote_first_row()
+    if (chart := _labelled_matrix(sheet)) is not None:
+        return chart
+    if ends := _headed_ends(sheet.headings):
+        return _edges(sheet, ends)
+    axes, geographic = find_axes(sheet.headings)
+    if axes:
+        return read_coordinates(sheet, axes, geographic)
+    return _plain_matrix(sheet) or _unheaded_edges(sheet)
+
+
+def _headed_ends(headings: Sequence[str]) -> list[tuple[int, int]]:
+    """The pairs of columns that are headed as the two ends of an edge, such as from and to, or id_1 and id_2."""
+    plain = [words(heading) for heading in headings]
+    senders, receivers = ([j for j, name in enumerate(plain) if end.match(name)] for end in (_SENDER, _RECEIVER))
+    ends = list(zip(senders, receivers, strict=False))
+    for j, name in enumerate(plain if len(plain) < 20 else []):
+        partner = name[:-1] + {"0": "1", "1": "2", "a": "b"}.get(name[-1:], "")
+        third = name[:-1] + {"0": "2", "1": "3", "a": "c"}.get(name[-1:], "")
+        if _PAIRED.fullmatch(name) and partner in plain and third not in plain:
+            ends.append((j, plain.index(partner)))
+    return ends or ([(0, 1)] if plain[:2] in (["u", "v"], ["i", "j"], ["l", "k"]) else [])
+
+
+def _labelled_matrix(sheet: Sheet) -> Chart | None:
+    """A matrix whose first column repeats the names in its header, in any order."""
+    first, *rest = sheet.columns
+    top = [sheet.header[j] if sheet.header else sheet.sample[j][0] for j in rest]
+    side = [fold(cell) for cell in sheet.sample[first][sheet.header is None :] if cell]
+    known = set(map(fold, top))
+    if not side or len(known) < len(rest) or len(set(side)) < len(side) or not known.issuperset(side):
+        return None
+    if sheet.header is None:
+        if not all(is_value(cell) or not cell for j in rest for cell in sheet.sample[j][1:]) or len(rest) < 3:
+            return None
+        sheet.promote_first_row()
+    (column,), matrix = sheet.read([first], rest)
+    names, codes = labels(column)
+    row_of = {fold(names[code]): row for row, code in enumerate(codes) if code >= 0}
+    if set(row_of) != known or (codes >= 0).sum() != len(top):
+        raise InputError(f"{sheet.name}: the rows of an adjacency matrix must have the names of its columns, once each")
+    return from_matrix(sheet.name, np.nan_to_num(matrix[[row_of[fold(name)] for name in top]]), [_typed(top)])
+
+
+def _plain_matrix(sheet: Sheet) -> Chart | None:
+    """A square of numbers, perhaps under a row of names. Empty cells are zeros."""
+    columns = sheet.columns
+    worded = any(cell and not is_value(cell) for j in columns[:2] for cell in sheet.sample[j])
+    if len(columns) <= 3 and (worded or sum(map(bool, sheet.sample[columns[0]])) > len(columns) + 1):
+        return None
+    if worded and not any(map(is_value, sheet.sample[columns[0]])):
+        return None
+    _, matrix = sheet.read([], columns)
+    if len(matrix) != len(columns):
+        matrix = matrix[~np.isnan(matrix).all(axis=1)]
+    names = sheet.header and [sheet.header[j] for j in columns]
+    if not names and len(matrix) == len(columns) + 1 and len(set(matrix[0])) == len(columns) > 3:
+        names, matrix = [sheet.sample[j][0] for j in columns], matrix[1:]
+    if len(matrix) != len(columns):
+        if len(columns) > 3:
+            raise _NoNetwork(sheet, f"has {len(matrix)} rows of {len(columns)} numbers")
+        return None
+    diagonal = np.nan_to_num(np.diag(matrix))
+    if len(columns) <= 3 and np.nanmax(matrix) > 1 and diagonal.any() and not np.array_equal(matrix, matrix.T):
+        raise _NoNetwork(sheet, "could be a matrix or a list of edges")
+    return from_matrix(sheet.name, np.nan_to_num(matrix), [_typed(names)] if names else [])
+
+
+def _unheaded_edges(sheet: Sheet) -> Chart:
+    """Edges in the first two columns, under no header or one that does not say so."""
+    columns = sheet.columns
+    if len(columns) < 2 or any(re.fullmatch(r"-?\d+[.,]\d*[1-9]\d*", c) for j in columns[:2] for c in sheet.sample[j]):
+        raise _NoNetwork(sheet, "cannot tell what its columns are")
+    a, b = columns[:2]
+    ends = [labels(column) for column in sheet.read([a, b])[0]]
+    known = [set(map(fold, names)) for names, _ in ends]
+    if len(ends[0][1]) > 2 and not known[0] & known[1] and min(map(len, known)) > len(ends[0][1]) / 2:
+        raise _NoNetwork(sheet, "its first two columns have no name in common")
+    nodes = known[0] | known[1]
+    # Rows of names above rows of numbers look like a header, but a header's words are not nodes.
+    early = [(row[a], row[b]) for _, row in sheet.above if len(row) > b and {fold(row[a]), fold(row[b])} & nodes]
+    if sheet.header is None and not any(is_value(cells[0]) for cells in sheet.sample) and len(ends[0][1]) > 1:
+        first = {fold(names[codes[0]]) for names, codes in ends}
+        if not first & {fold(names[code]) for names, codes in ends for code in np.unique(codes[1:])}:
+            raise _NoNetwork(sheet, f"cannot tell whether {sheet.sample[a][0]!r} is a heading or a node")
+    return _edges(sheet, [(a, b)], early)
+
+
+def _edges(sheet: Sheet, ends: list[tuple[int, int]], early: Sequence[tuple[str, str]] = ()) -> Chart:
+    """Each pair of `ends` names the same nodes in its own way. A row with one end lists a node and no edge."""
+    ends = sorted(ends, key=lambda end: all(map(is_value, filter(None, sheet.sample[end[0]]))))
+    weights = [j for j, heading in enumerate(sheet.headings) if words(heading) in _WEIGHT][:1]
+    columns, weight = sheet.read([j for end in ends for j in end], weights)
+    spellings = [_both_ends(columns[i], columns[i + 1], early) for i in range(0, len(columns), 2)]
+    names, pairs = spellings[0]
+    namings = [_typed(names)]
+    for other, codes in spellings[1:]:
+        naming = np.full(len(names) + 1, "", object)
+        naming[pairs] = np.array([*other, ""], object)[codes]
+        namings.append(naming[:-1].tolist())
+    linked = (pairs >= 0).all(axis=1)
+    linked[: len(weight)] &= (weight != 0).all(axis=1)
+    order = sorted(range(len(names)), key=namings[0].__getitem__ if _is_numbered(namings[0]) else None)
+    return Chart(sheet.name, [[naming[k] for k in order] for naming in namings], np.argsort(order)[pairs[linked]])
+
+
+def _both_ends(senders: Any, receivers: Any, early: Sequence[tuple[str, str]]) -> tuple[list[str], Array]:
+    """The names in two columns, in the order in which rows bring them, and each row as a pair of their numbers."""
+    extra = [pa.array(side, pa.string()) for side in zip(*early, strict=True)] or [pa.array([], pa.string())] * 2
+    cells = pa.chunked_array([*text(senders).chunks, extra[0], *text(receivers).chunks, extra[1]])
+    names, codes = labels(cells.take(np.arange(len(cells)).reshape(2, -1).T.ravel()))
+    numbers = _typed(names)
+    if _is_numbered(numbers) or not all(re.fullmatch(r"\d+([.,]0*)?(e\+\d+)?", name) for name in names[:10_000]):
+        return names, codes.reshape(-1, 2)
+    return _whole_numbers(names, codes)
+
+
+def _whole_numbers(names: list[str], codes: Array) -> tuple[list[str], Array]:
+    """Nodes that were saved as floating-point numbers, as 3.0 or 3.000e+00, under their plain numbers."""
+    plain = [re.sub(r"^\d+[.,]\d*(e\+\d+)?$", lambda x: f"{float(x[0].replace(',', '.')):.15g}", n) for n in names]
+    names, merged = labels(pa.chunked_array([plain], pa.string()))
+    return names, np.append(merged, -1)[codes].reshape(-1, 2)
+
+
+def _typed(names: list[str]) -> list[Any]:
+    """Names as integers, if all are written as such."""
+    return list(map(int, names)) if all(re.fullmatch(r"0|[1-9][0-9]{0,17}", name) for name in names) else names
+
+
+def _is_numbered(names: list[Any]) -> bool:
+    return bool(names) and isinstance(names[0], int)

@@ -1,0 +1,150 @@
+"""CSV and its relatives. Arrow parses a regular table; an irregular one is first evened out, line by line."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.csv
+
+from difflms.errors import InputError
+from difflms.files.tables import layout
+from difflms.files.tables.numbers import MISSING, likely_decimal
+from difflms.files.tables.sheet import Sheet
+from difflms.files.tables.sources import reading
+
+
+class NoTable(InputError):
+    """A file that holds no table at all, which a folder may have beside its data."""
+
+
+class TextSheet(Sheet):
+    def __init__(self, name: str, stem: str, data: bytes, separator: str | None = None) -> None:
+        if b"\0" in data[:4096]:
+            raise NoTable(f"{name}: is not a text table; save it as CSV, .xlsx or Parquet")
+        self.separator = separator or layout.find_separator(layout.first_lines(data))
+        self._data = data = _single_spaced(data) if self.separator == " " else data
+        with reading(name, "a table"):
+            rows = list(layout.split(layout.first_lines(data), self.separator))
+        if not rows:
+            raise NoTable(f"{name}: is empty")
+        self._width, header, start = layout.find_table(rows)
+        self._first_line = rows[start][0]
+        self._start = sum(map(len, islice(io.BytesIO(data), self._first_line - 1)))
+        self._end, below = self._find_end()
+        body = [self._padded(cells) for line, cells in rows[start:] if not below or line < below[0][0]]
+        super().__init__(name, stem, None, [list(column) for column in zip(*body, strict=True)])
+        self.above, self.below = rows[:start], below
+        self.skipped = [row for i, row in enumerate(self.above) if i != header] + below
+        self.header = self._commented_header() if header is None else self._aligned(rows[header][1])
+
+    def _padded(self, cells: list[str]) -> list[str]:
+        return (cells + [""] * self._width)[: self._width]
+
+    def _aligned(self, header: list[str]) -> list[str]:
+        """R and others write no heading over the row names, which leaves the header one short."""
+        return ["", *header] if len(header) == self._width - 1 and any(self.sample[-1]) else self._padded(header)
+
+    def _commented_header(self) -> list[str] | None:
+        """The header as `numpy.savetxt` writes it: a comment just above the data."""
+        line = self._data[: self._start].rstrip().rpartition(b"\n")[2].decode()
+        for _, cells in layout.split([line[1:]] if line[:1] in ("#", "%") else [], self.separator):
+            if len(cells) == self._width and not any(map(layout.is_value, cells)):
+                return cells
+        return None
+
+    def _find_end(self) -> tuple[int, list[layout.Row]]:
+        """Where the data ends, and the remarks that follow it."""
+        end, remarks = len(self._data), []
+        while (start := self._data.rfind(b"\n", self._start, end - 1) + 1) > 0 and len(remarks) < 20:
+            line = self._data[start:end]
+            for _, cells in layout.split([line[:100_000].decode(errors="ignore")], self.separator):
+                if line.count(b'"') % 2 or not layout.is_footer(cells, self._width):
+                    return end, remarks
+                remarks.insert(0, (self._data.count(b"\n", 0, start) + 1, cells))
+            end = start
+        return end, remarks
+
+    def _fetch(self, plain: Sequence[int], numeric: Sequence[int], missing: Sequence[str]) -> list[Any]:
+        decimal = likely_decimal((cell for j in numeric for cell in self.sample[j]), self.separator)
+        as_text = {str(j): pa.string() for j in (*plain, *numeric)}
+        attempts = [as_text | {str(j): pa.float64() for j in numeric}] if decimal and numeric else []
+        for body in self._bodies():
+            for types in *attempts, as_text:
+                with suppress(pa.ArrowInvalid):
+                    table = self._parse(body, types, missing, decimal or ".")
+                    if self._is_evened or not self._may_hide_rows(len(table)):
+                        return [table[str(j)] for j in (*plain, *numeric)]
+        raise InputError(f"{self.name}: cannot be read as a table; save it as CSV again")
+
+    def _bodies(self) -> Iterator[Any]:
+        self._is_evened = False
+        if not self._has_comments():
+            yield memoryview(self._data)[self._start : self._end]
+        self._is_evened = True
+        evened = io.StringIO()
+        csv.writer(evened, delimiter=self.separator, lineterminator="\n").writerows(cells for _, cells in self._rows())
+        yield evened.getvalue().encode()
+
+    def _has_comments(self) -> bool:
+        marked = any(self._data.find(mark, self._start, self._end) >= 0 for mark in (b"#", b"%"))
+        return marked and bool(re.compile(b"\n" + layout.COMMENT).search(self._data, self._start, self._end))
+
+    def _may_hide_rows(self, rows: int) -> bool:
+        """Whether a quotation mark that is never closed could have swallowed lines."""
+        quoted = self._data.find(b'"', self._start, self._end) >= 0
+        return quoted and rows <= self._data.count(b"\n", self._start, self._end - 1)
+
+    def _parse(self, body: Any, types: dict[str, Any], missing: Sequence[str], decimal: str) -> Any:
+        return pyarrow.csv.read_csv(
+            pa.py_buffer(body),
+            pyarrow.csv.ReadOptions(
+                column_names=[str(j) for j in range(self._width)], block_size=min(2**30, 2**20 + 8192 * self._width)
+            ),
+            pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=b'"' in self._data),
+            pyarrow.csv.ConvertOptions(
+                column_types=types,
+                include_columns=list(types),
+                null_values=[*MISSING, *missing],
+                decimal_point=decimal,
+                check_utf8=False,
+            ),
+        )
+
+    def _rows(self) -> Iterator[layout.Row]:
+        """Each row of data with its line, with empty cells at its end added or removed to fit the table."""
+        lines = io.BytesIO(self._data[self._start : self._end])
+        idle = re.compile(layout.COMMENT + rb"|[-=_*+| ]*$|\s*$" if self._is_evened else rb"$")
+        reader = csv.reader(
+            ("\n" if idle.match(line) else line.decode() for line in lines),
+            delimiter=self.separator,
+            skipinitialspace=True,
+            strict=self._is_evened,
+        )
+        needed, line = self.columns[-1] + 1, self._first_line
+        try:
+            for cells in reader:
+                if len(cells) == self._width:
+                    yield line, cells
+                elif "".join(cells).strip():
+                    if len(cells) < needed or "".join(cells[self._width :]).strip():
+                        raise InputError(
+                            f"{self.name}, line {line}: has {len(cells)} cells, but the table has {needed} columns; "
+                            "mend or remove the line, and write NaN for a missing value"
+                        )
+                    yield line, self._padded(cells)
+                line = self._first_line + reader.line_num
+        except csv.Error:
+            raise InputError(f"{self.name}, line {line}: a quotation mark is not closed properly; mend it") from None
+
+    def _locate(self, row: int) -> str:
+        return f"line {next(islice(self._rows(), row, None))[0]}"
+
+
+def _single_spaced(data: bytes) -> bytes:
+    """Columns aligned with blanks, as columns set apart by one space."""
+    return b"\n".join([b" ".join(line.split()) for line in io.BytesIO(data)])

@@ -1,0 +1,110 @@
+"""Where the table stands in a text: its separator, its header, and the lines around it that hold no data."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_VALUE = re.compile(
+    rf"[-+−(]?[.,]?\d[-+−\d\s.,:/°º'\"′″’”)etzwnsapmucg]*|(?:[a-z]+,? )?(?:\d\d?[-/. ]+)?{MONTH}[-/., ]+\d.*", re.I
+)
+_UNIT = re.compile(r"[(\[].*[)\]]|°.?|%|\w{1,3}/\w{1,2}|-+|units?", re.I)
+_SUMMARY = re.compile(r"(grand )?totals?:?|sum|mean|average", re.I)
+COMMENT = rb"[#%](?![\w/]*[,;\t|])"  # "#3,..." and "#N/A,..." begin rows of data
+
+Row = tuple[int, list[str]]  # the number of a line, and its cells
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell looks like a number or a time, as opposed to a name."""
+    return _VALUE.fullmatch(cell) is not None
+
+
+def first_lines(data: bytes) -> list[str]:
+    """Enough lines to learn the layout from, with comments and ruled lines blanked."""
+    lines: list[str] = []
+    size = filled = 0
+    for line in io.BytesIO(data):
+        blank = re.match(COMMENT + rb"|[-=_*+| \t]*$|sep=.$", line)
+        lines.append("\n" if blank else line.decode())
+        size, filled = size + len(line) * (not blank), filled + (not blank)
+        if filled >= 200 or (size > 2**16 and filled >= 8):
+            break
+    return lines
+
+
+def find_separator(lines: list[str]) -> str:
+    """The first of tab, semicolon, bar and comma that most lines of data have, or else a space."""
+    lines = [re.sub(r'"[^"]*"', "_", line) for line in lines if line.strip()]
+    body = lines[len(lines) // 2 :]
+    for separator, pattern in ("\t", r"(?<![,;])\t"), (";", ";"), ("|", r"\|"), (",", ","):
+        if 2 * sum(bool(re.search(pattern, line)) for line in body) >= len(body):
+            return " " if separator == "," and _commas_are_decimal(lines) else separator
+    return " "
+
+
+def _commas_are_decimal(lines: list[str]) -> bool:
+    """Whether the commas stand inside numbers, in one headed column or in columns set apart by spaces."""
+    words = [word for line in lines[-20:] for word in line.split()]
+    spaced = " " in lines[-1].strip() or re.fullmatch(r"[^\d\s,#][^\s,]*\s*", lines[0])
+    return bool(spaced) and all(re.fullmatch(r"-?\d+,\d+", word) for word in words if "," in word)
+
+
+def split(lines: Iterable[str], separator: str, *, strict: bool = False) -> Iterator[Row]:
+    """The rows that have anything in them."""
+    reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict), 1
+    for cells in reader:
+        if any(cells := [cell.strip() for cell in cells]):
+            yield start, cells
+        start = reader.line_num + 1
+
+
+def find_table(rows: list[Row]) -> tuple[int, int | None, int]:
+    """The number of columns, and which of `rows` are the header (if any) and the first row of data.
+
+    Data begins where the first column of numbers or times does. A table of words alone has no header that
+    could be told from its rows.
+    """
+    body = [cells for _, cells in rows[len(rows) // 2 :]]
+    width = max((count, length) for length, count in Counter(map(len, body)).items())[1]
+    columns = list(zip(*(cells for cells in body if len(cells) == width), strict=True))
+    used = sum(map(any, columns))
+    key = next((j for j, column in enumerate(columns) if _holds_values(column)), None)
+
+    def is_full(cells: list[str]) -> bool:
+        return 2 * (sum(map(bool, cells)) + (not cells[0])) > used and not any(cells[width:]) and len(cells) >= used - 1
+
+    def is_data(cells: list[str]) -> bool:
+        if key is None:
+            return is_full(cells) and len(cells) >= used
+        return len(cells) > max(key, used // 2) and is_value(cells[key])
+
+    start = next((i for i, (_, cells) in enumerate(rows) if is_data(cells)), 0)
+    header = max((i for i in range(start) if is_full(rows[i][1])), key=lambda i: _rank(rows[i][1], i), default=None)
+    if header is not None:  # under the header only units may be skipped; a row with numbers in it is data
+        start = next((i for i in range(header + 1, start) if any(map(is_value, rows[i][1]))), start)
+    return width, header, start
+
+
+def _holds_values(column: Iterable[str]) -> bool:
+    cells = list(islice(filter(None, column), 40))
+    return bool(cells) and 2 * sum(map(is_value, cells)) >= len(cells)
+
+
+def _rank(cells: list[str], position: int) -> tuple[int, bool, int]:
+    """How much a row looks like the header: distinct names, no numbers, and next to the data."""
+    worded = not any(map(is_value, cells))
+    return len({cell for cell in cells if cell and not _UNIT.fullmatch(cell)}), worded, position * (1 if worded else -1)
+
+
+def is_footer(cells: list[str], width: int) -> bool:
+    """Whether a last row is a remark, an end mark or a row of totals."""
+    filled = [cell for cell in cells if cell]
+    if width < 2 or is_value(filled[0]):
+        return filled == ["EOF"]
+    if len(cells) != width:
+        return len(filled) == 1 or len(cells) > width or not any(map(is_value, filled))
+    return len(filled) == 1 or (bool(_SUMMARY.fullmatch(filled[0])) and all(map(is_value, filled[1:])))

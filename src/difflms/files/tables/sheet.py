@@ -1,0 +1,153 @@
+"""A table of any format, whose columns are converted only once their roles are known."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from difflms.errors import InputError
+from difflms.files.tables.numbers import to_numbers
+from difflms.problem.checks import Array
+
+
+def fold(name: object) -> str:
+    """A name without its letter case and stray spaces, by which it is compared."""
+    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+
+
+def words(heading: str) -> str:
+    """A heading as plain words with no unit, such as "station id" for "Station_ID (WMO)"."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"[(\[].*[)\]]", "", fold(heading))))
+
+
+class Sheet:
+    """`header` is None if the table has none, and `sample[j]` is the text of the first cells of column j.
+
+    `above` and `below` are the (line, cells) that stand before and after the data; `skipped` is all but the header.
+    """
+
+    separator = ""
+
+    def __init__(self, name: str, stem: str, header: list[str] | None, sample: list[list[str]]) -> None:
+        self.name, self.stem, self.header, self.sample = name, stem, header, sample
+        self.above: list[tuple[int, list[str]]] = []
+        self.below: list[tuple[int, list[str]]] = []
+        self.skipped: list[tuple[int, list[str]]] = []
+        self._promoted = 0
+
+    @property
+    def headings(self) -> list[str]:
+        """The header, or the numbers of the columns, from 1."""
+        return self.header or [str(j + 1) for j in range(len(self.sample))]
+
+    @property
+    def columns(self) -> list[int]:
+        """The columns that have a heading or begin with anything."""
+        return [j for j, cells in enumerate(self.sample) if any(cells) or (self.header and self.header[j])]
+
+    def promote_first_row(self) -> None:
+        """Take the first row as the header, which it did not look like."""
+        self.header, self.sample = [cells[0] for cells in self.sample], [cells[1:] for cells in self.sample]
+        self._promoted = 1
+
+    def where(self, row: int) -> str:
+        """The file and line of a row of data, for a message."""
+        return f"{self.name}, {self._locate(int(row) + self._promoted)}"
+
+    def read(
+        self, plain: Sequence[int], numeric: Sequence[int] = (), missing: Sequence[str] = (), advice: str = "mend it"
+    ) -> tuple[list[Any], Array]:
+        """The `plain` columns as Arrow arrays, as they are stored, and the `numeric` ones as a matrix."""
+        columns = [column[self._promoted :] for column in self._fetch(plain, numeric, missing)]
+        rows, values = len(columns[0]), columns[len(plain) :]
+
+        def place(row: int, j: int) -> str:
+            return f"{self.where(row)}, column {self.headings[numeric[j]]!r}"
+
+        if worded := [j for j, column in enumerate(values) if not _is_numeric(column.type)]:
+            cells = pa.chunked_array([part for j in worded for part in text(values[j]).chunks], pa.string())
+            cells = to_numbers(cells, missing, self.separator, lambda at: place(at % rows, worded[at // rows]), advice)
+            for i, j in enumerate(worded):
+                values[j] = cells[i * rows : (i + 1) * rows]
+        matrix = _matrix(values, rows)
+        for marker in missing:
+            if re.fullmatch(r"[-+]?(\d+([.,]\d*)?(e[-+]?\d+)?|inf(inity)?)", marker, re.I):
+                matrix[matrix == float(marker.replace(",", "."))] = np.nan
+        if (endless := np.isinf(matrix)).any():
+            row, j = np.argwhere(endless)[0]
+            raise InputError(f"{place(row, j)}: the value is infinite; {advice.format(matrix[row, j])}")
+        return columns[: len(plain)], matrix
+
+    def _fetch(self, plain: Sequence[int], numeric: Sequence[int], missing: Sequence[str]) -> list[Any]:
+        raise NotImplementedError
+
+    def _locate(self, row: int) -> str:
+        return f"row {row + 1}"
+
+
+class FrameSheet(Sheet):
+    """A pandas frame, in which an index other than the row numbers counts as columns."""
+
+    def __init__(self, name: str, stem: str, frame: Any) -> None:
+        import pandas as pd
+
+        frame = frame.to_frame() if frame.ndim == 1 else frame
+        index = frame.index
+        counts_rows = index.names == [None] and pd.api.types.is_integer_dtype(index)
+        levels = [] if counts_rows else [index.get_level_values(i) for i in range(index.nlevels)]
+        header = [str(level.name or "") for level in levels] + [str(heading).strip() for heading in frame.columns]
+        self._columns = [_arrow(column) for column in (*levels, *(column for _, column in frame.items()))]
+        count = max(8, min(200, 10_000 // max(len(header), 1)))
+        sample = [[(cell or "").strip() for cell in text(column[:count]).to_pylist()] for column in self._columns]
+        super().__init__(name, stem, header, sample)
+
+    def _fetch(self, plain: Sequence[int], numeric: Sequence[int], missing: Sequence[str]) -> list[Any]:
+        return [self._columns[j] for j in (*plain, *numeric)]
+
+
+def _arrow(column: Any) -> Any:
+    if column.dtype.name.startswith("period"):
+        column = column.array.to_timestamp()
+    elif column.dtype.kind == "m":
+        column = column / np.timedelta64(1, "s")
+    try:
+        array = pa.array(column, from_pandas=True)
+        text(array[:1])
+    except pa.ArrowException:  # numbers mixed with words, or objects that Arrow has no type for
+        array = pa.array(column.astype(str))
+    array = array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
+    return array.cast(array.type.value_type) if pa.types.is_dictionary(array.type) else array
+
+
+def text(column: Any) -> Any:
+    return column.cast(pa.string())
+
+
+def labels(column: Any) -> tuple[list[str], Array]:
+    """The distinct names in a column, each as first written, and which each row has; -1 for an empty cell."""
+    encoded = pc.dictionary_encode(column).combine_chunks()
+    found: dict[str, tuple[int, str]] = {}
+    codes = []
+    for cell in text(encoded.dictionary).to_pylist():
+        name = " ".join(cell.strip().strip('"').split())
+        codes.append(found.setdefault(fold(name), (len(found), name))[0] if name else -1)
+    return [name for _, name in found.values()], np.array([*codes, -1])[encoded.indices.fill_null(-1).to_numpy()]
+
+
+def _is_numeric(kind: Any) -> bool:
+    return bool(pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind))
+
+
+def _matrix(columns: list[Any], rows: int) -> Array:
+    """Columns side by side. Going a batch of rows at a time keeps the transposition in the cache."""
+    matrix, start = np.empty((rows, len(columns))), 0
+    floats = [column if column.type == pa.float64() else column.cast(pa.float64(), safe=False) for column in columns]
+    for batch in pa.table(floats, names=[""] * len(floats)).to_batches(max(256, 2**17 // max(len(floats), 1))):
+        if len(batch):
+            matrix[start : start + len(batch)] = batch.to_tensor(null_to_nan=True)
+            start += len(batch)
+    return matrix
