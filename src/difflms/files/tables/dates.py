@@ -1,0 +1,185 @@
+"""Dates and clock times written as text, as microseconds since 1970."""
+
+import datetime
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from difflms.errors import InputError
+from difflms.files.tables.layout import MONTH
+from difflms.files.tables.numbers import Place
+from difflms.problem.checks import Array
+
+SECOND, DAY = 10**6, 86_400 * 10**6
+UNREAD = np.iinfo(np.int64).min
+_DATE = re.compile(
+    rf"([a-z]{{3,}},? +)??(\d{{1,4}}|{MONTH})([-/., ]+)(\d\d?|{MONTH})([-/., ]+)(\d{{4}}|\d\d?)(?!\d)", re.I
+)
+_CLOCK = re.compile(
+    r"(\.?[ ,T_]+)\d\d?(?:([:.h])\d\d(?:([:.])\d\d([.,]\d+)?)?)?( ?[AP]M)?( ?(?:Z|UTC|GMT|[-+][\d:]+))?", re.I
+)
+_COMPACT = {
+    6: ("%Y%m", "%y%m%d"),
+    8: ("%Y%m%d", "%d%m%Y", "%m%d%Y"),
+    10: ("%Y%m%d%H",),
+    12: ("%Y%m%d%H%M",),
+    14: ("%Y%m%d%H%M%S",),
+}
+
+
+@dataclass(frozen=True)
+class Dates:
+    ticks: Array
+    zoned: bool = False
+    date_format: str | None = None  # the one format that every cell had, if it took a choice
+
+
+def parse_dates(cells: Any, date_format: str | None, place: Place) -> Dates:
+    """Read trimmed, non-empty `cells`. Cells of one shape must share one format; shapes may be mixed."""
+    if date_format is None or date_format.startswith("%Y-%m-%d"):
+        for zone in None, "UTC":
+            with suppress(pa.ArrowInvalid):
+                cells[:1].cast(kind := pa.timestamp("us", zone))  # a cast that fails throughout is slow
+                return Dates(cells.cast(kind).cast(pa.int64()).to_numpy(), bool(zone))
+    encoded = pc.dictionary_encode(cells).combine_chunks()
+    distinct, which = encoded.dictionary, encoded.indices.to_numpy()
+    ticks, zoned = np.full(len(distinct), UNREAD), np.zeros(len(distinct), bool)
+    used: list[str] = []
+
+    def first(mask: Array) -> tuple[str, str]:
+        at = int(mask.argmax())
+        return place(int((which == at).argmax())), distinct[at].as_py()
+
+    while (left := ticks == UNREAD).any():
+        where, cell = first(left)
+        formats = [date_format] if date_format else _formats(cell)
+        if not formats or set(formats) & set(used) or len(used) > 5:
+            like = f"a date like the others ({used[0]})" if used else "a date"
+            raise InputError(
+                f"{where}: cannot read {cell!r:.60} as {like}; mend it, give the format with --date-format "
+                '(such as "%d/%m/%Y %H:%M"), or choose other columns with --time'
+            )
+        chosen, (ticks[left], zoned[left]) = _best_reading(distinct.filter(left), formats, where)
+        used.append(chosen)
+    if zoned.any() and not zoned.all():
+        where, cell = first(zoned != zoned[0])
+        raise InputError(f"{where}: {cell!r} has {'no' if zoned[0] else 'a'} time zone, unlike the first time; mend it")
+    return Dates(ticks[which], bool(zoned.any()), used[0] if len(used) == 1 else None)
+
+
+def is_compact_date(cells: Any) -> bool:
+    """Whether most of these runs of digits spell dates, such as 20140131, as opposed to counting."""
+    some = pc.unique(cells[:5000])
+    formats = _formats(some[0].as_py())
+    return any(np.mean(_read(some, form)[0] != UNREAD) > 0.9 - 1 / (len(some) + 1) for form in formats)
+
+
+def _formats(cell: str) -> list[str]:
+    """The formats that the date in `cell` may have, without its clock time."""
+    if found := _DATE.match(cell):
+        weekday, a, s, b, t, c = found.groups()
+        year = "%Y" if 4 in (len(a) * a.isdigit(), len(c)) else "%y"
+        orders = [("%d", "%m", year), ("%m", "%d", year), (year, "%m", "%d")]
+        if a.isdigit() and len(a) == 4:
+            orders = orders[2:]
+        elif not a.isdigit():
+            orders = orders[1:2]
+        else:  # with points, or a month's name in the middle, the month never comes first
+            orders = orders[: 2 if year == "%Y" else 3][:: 2 if "." in s or not b.isdigit() else 1]
+        name = next((part for part in (a, b) if not part.isdigit()), None)
+        start = re.sub(r"\w+", "%a" if len(weekday.strip(", ")) == 3 else "%A", weekday) if weekday else ""
+        months = ["%b", "%B"] if name else ["%m"]
+        return [f"{start}{x}{s}{y}{t}{z}".replace("%m", month) for x, y, z in orders for month in months]
+    if found := re.fullmatch(r"(\d{8})([T _-])(\d{4}|\d{6})(Z?)", cell):
+        return [f"%Y%m%d{found[2]}%H%M{'%S' * (len(found[3]) > 4)}{'%z' * len(found[4])}"]
+    if found := re.fullmatch(r"(\d+)( .*)?", cell):
+        return list(_COMPACT.get(len(found[1]), ()))
+    if found := re.fullmatch(rf"(\d{{4}}|\d\d?|{MONTH})([-/. ])(\d{{4}}|\d\d?)", cell, re.I):
+        months = ["%m"] if found[1].isdigit() else ["%b", "%B"]
+        if len(found[3]) == 4:
+            return [f"{month}{found[2]}%Y" for month in months]
+        return [f"%Y{found[2]}%m"] if len(found[1]) == 4 else []
+    return []
+
+
+def _best_reading(cells: Any, formats: list[str], where: str) -> tuple[str, tuple[Array, Array]]:
+    """The format that reads the most cells, unless another reads as many in a different way."""
+    readings = {form: _read(cells, form) for form in formats}
+    most = max(np.sum(ticks != UNREAD) for ticks, _ in readings.values())
+    best = [form for form, (ticks, _) in readings.items() if np.sum(ticks != UNREAD) == most]
+
+    def disorder(form: str) -> int:
+        steps = np.diff(readings[form][0])
+        return int(min(np.sum(steps < 0), np.sum(steps > 0)))
+
+    # 13/01/05 nearly always reads as a year-first date too, but only one of the two readings is then in order.
+    if len(best) > 1 and "%y" in best[0] and not min(map(disorder, best)):
+        leads = {form[:2] == "%y" for form in best if not disorder(form)}
+        best = [form for form in best if (form[:2] == "%y") in leads]
+    if any((readings[form][0] != readings[best[0]][0]).any() for form in best):
+        choices = " or ".join(f'--date-format "{form}"' for form in best)
+        raise InputError(f"{where}: the date {cells[0].as_py()!r} is ambiguous, and so are the rest; pass {choices}")
+    return best[0], readings[best[0]]
+
+
+def _read(cells: Any, form: str) -> tuple[Array, Array]:
+    """Ticks under one format, and which had a zone. A format of a date alone takes whatever clock times follow."""
+    ticks, zoned = np.full(len(cells), UNREAD), np.zeros(len(cells), bool)
+    tried: list[str] = []
+    while (left := np.flatnonzero(ticks == UNREAD)).size and len(tried) < 6:
+        some = cells.take(left[:: max(1, len(left) // 20)]).to_pylist()
+        whole = next((form + clock for cell in some if form + (clock := _clock(cell, form)) not in tried), None)
+        if whole is None:
+            break
+        tried.append(whole)
+        ticks[left], zoned[left] = _strptime(cells.take(left), whole), "%z" in whole.lower()
+    return ticks, zoned
+
+
+def _clock(cell: str, form: str) -> str:
+    """The format of the clock time that follows the date in `cell`."""
+    date = _DATE.match(cell) or re.match(r"\d+", cell)
+    if re.search("%[HIXT]", form) or not date or not (found := _CLOCK.fullmatch(cell, date.end())):
+        return ""
+    gap, colon, second_colon, fraction, half, zone = (part or "" for part in found.groups())
+    clock = gap + ("%I" if half else "%H") + (colon and colon + "%M") + (second_colon and second_colon + "%S")
+    clock += (fraction and fraction[0] + "%f") + (half and half[:-2] + "%p")
+    return clock + re.sub(r"\S+", "%Z" if zone.strip().upper() in ("UTC", "GMT") else "%z", zone)
+
+
+def _strptime(cells: Any, form: str) -> Array:
+    """Arrow does the bulk. It lets 30 February and short years through, so pandas checks what could be those."""
+    ticks, doubtful = np.full(len(cells), UNREAD), np.ones(len(cells), bool)
+    if len(cells) > 2000 and not re.search("%[^YmdHMS]", form):
+        quick = pc.strptime(cells, form, "us", error_is_null=True)
+        ticks = quick.cast(pa.int64()).fill_null(UNREAD).to_numpy().copy()
+        doubtful = pc.or_(pc.less(pc.day(quick), 4), pc.less(pc.year(quick), 1000)).fill_null(False)
+        doubtful = doubtful.to_numpy(zero_copy_only=False)
+    import pandas as pd
+
+    try:
+        parsed = pd.DatetimeIndex(
+            pd.to_datetime(cells.filter(doubtful).to_pandas(), format=form, errors="coerce", utc=True)
+        )
+    except (ValueError, re.error) as error:
+        raise InputError(f"--date-format: {error}") from None
+    if "%y" in form and (future := parsed.year != full_year(parsed.year.to_numpy() % 100)).any():
+        parsed = parsed.where(~future, parsed - pd.DateOffset(years=100))
+    ticks[doubtful] = parsed.as_unit("us").asi8
+    if re.match(r"(%\w){2,}$", form):  # digits run together: all must be there, and spell a likely year
+        digits = 2 * form.count("%") + 2 * ("%Y" in form) + ("%j" in form)
+        years = ticks.view("M8[us]").astype("M8[Y]").astype(int) + 1970
+        likely = (years >= (1900 if digits == 10 else 1700)) & (years < 2100)
+        ticks[~likely | (pc.utf8_length(cells).to_numpy() != digits)] = UNREAD
+    return ticks
+
+
+def full_year(year: Array) -> Array:
+    """Records lie in the past, so a two-digit year is the latest that is not beyond next year."""
+    latest = datetime.date.today().year + 1
+    return np.where(year < 100, latest - (latest - year) % 100, year)

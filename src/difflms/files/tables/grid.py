@@ -1,0 +1,163 @@
+"""Puts times on one regular grid."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from difflms.errors import InputError
+from difflms.files.tables.dates import DAY, SECOND
+from difflms.files.tables.numbers import Place
+from difflms.files.tables.stamps import Stamps
+from difflms.problem.checks import Array
+
+_UNITS = {"d": DAY, "h": 3600 * SECOND, "min": 60 * SECOND, "s": SECOND, "ms": 1000, "us": 1}
+_SPELLINGS = {
+    "y": "a|yr|year", "mo": "month", "w": "week", "d": "day", "h": "hr|hour", "min": "m|minute", "s": "sec|second",
+    "ms": "millisecond", "us": "microsecond",
+}  # fmt: skip
+_EARLY = 64  # the grid is fixed by this many first times, so that later rows cannot move it
+_SLACK = 0.25  # how far from the grid, in steps, a time may lie unless the user chose the step
+
+
+@dataclass(frozen=True)
+class Grid:
+    times: Array
+    slots: Array  # the index into `times` of each row
+    every: str
+    notes: list[str]
+
+
+def make_grid(stamps: Stamps, series: list[Array], every: str | None, place: Place) -> Grid:
+    """`series` are the times of a few single nodes, from which the usual spacing is learnt.
+
+    Times go to the nearest point of the grid. If `every` is coarser than the spacing, they go to the start of
+    their step instead, counted from midnight, so that a day's readings fall on that day.
+    """
+    values, distinct = stamps.values, [_distinct(times) for times in series]
+    if every is None:
+        step, monthly = _infer_step(distinct, stamps.dated)
+    else:
+        step, monthly = _parse_step(every, stamps.dated)
+    if monthly:
+        values = values.view("M8[us]").astype("M8[M]").astype(np.int64)
+    early = min(distinct, key=lambda times: times[0])[:_EARLY]
+    first, pooled = values.min(), monthly or (every and len(early) > 1 and step > 1.5 * np.median(np.diff(early)))
+    if monthly:
+        origin = first - first % step if every else first
+    elif pooled:
+        origin = first - first % DAY if stamps.dated else first
+    else:
+        origin = _usual_phase(early, step)
+    position = (values - origin) / step
+    _require_filled(position, stamps, label := _spell(step, monthly, stamps.dated), place)
+    slots = (np.floor(position + 1e-9 / max(1, step) ** 0.5) if pooled else np.rint(position)).astype(np.int64)
+    notes = [] if pooled else _off_grid(np.abs(position - slots), stamps, label, every is None, place)
+    times = origin + step * np.arange(slots.min(), slots.max() + 1)
+    if stamps.dated:
+        times = (times.astype("M8[M]") if monthly else np.rint(times).astype(np.int64)).astype("M8[us]")
+    elif not (times % 1).any() and np.abs(times).max() < 2**53:
+        times = times.astype(np.int64)
+    return Grid(times, slots - slots.min(), label, notes)
+
+
+def _distinct(times: Array) -> Array:
+    if (np.diff(times) > 0).all():
+        return times
+    times = np.sort(times)
+    return times[np.r_[True, np.diff(times) > 0]]
+
+
+def _commonest(values: Array) -> tuple[float, float]:
+    """The most frequent value, the earliest if several are, and its share."""
+    found, first, counts = np.unique(values, return_index=True, return_counts=True)
+    best = np.lexsort((first, -counts))[0]
+    return found[best].item(), counts[best] / len(values)
+
+
+def _usual_phase(early: Array, step: float) -> float:
+    """A time that lies on the same grid as most of the first ones."""
+    phases = np.round((early - early[0]) / step % 1, 6) % 1
+    return early[(phases == _commonest(phases)[0]).argmax()].item()
+
+
+def _infer_step(series: list[Array], dated: bool) -> tuple[float, bool]:
+    """The shortest spacing that is common, and whether it counts calendar months."""
+    gaps = np.concatenate([np.diff(times[:100_000]) for times in series])
+    if not len(gaps):
+        gaps = np.diff(_distinct(np.concatenate(series)))
+    if not len(gaps):
+        return (DAY if dated else 1), False
+    short = np.quantile(gaps, 0.25, method="lower")
+    if dated and short >= 27 * DAY and (months := _months_apart(series)):
+        return months, True
+    usual = gaps[(gaps > 0.6 * short) & (gaps < 1.5 * short)]
+    step, share = _commonest(usual)
+    mean = float(usual.mean())
+    if dated and share > 0.5 and (share > 0.9 or abs(step - mean) * len(usual) < step):
+        return step, False
+    # Jittered or rounded times: the roundest step that does not drift off the grid in the course of the record.
+    units = _UNITS.values() if dated else 10.0 ** (np.floor(np.log10(mean)) - np.arange(12))
+    leeway = max(3 * float(usual.std()) / np.sqrt(len(usual)), 1e-12 * mean)
+    leeway = min(leeway, _SLACK * mean / len(usual)) if len(usual) == len(gaps) else leeway
+    rounded = (round(mean / unit) * unit for unit in units)
+    step = next((step for step in rounded if abs(step - mean) <= leeway), mean)
+    return (step if dated else float(f"{step:.12g}")), False
+
+
+def _months_apart(series: list[Array]) -> int:
+    """The step in calendar months, if all times fall on about the same day of their month; else 0."""
+    days = [times.view("M8[us]").astype("M8[D]") for times in series]
+    months = [day.astype("M8[M]") for day in days]
+    into = np.concatenate([(day - month).astype(int) for day, month in zip(days, months, strict=True)])
+    return int(np.gcd.reduce(np.concatenate([np.diff(month.astype(int)) for month in months]))) * (np.ptp(into) <= 3)
+
+
+def _parse_step(every: str, dated: bool) -> tuple[float, bool]:
+    found = re.fullmatch(r"(\d*\.?\d+(?:e[-+]?\d+)?)? ?([a-z]*)", every.strip().lower())
+    if every.strip().endswith("M"):
+        raise InputError(f"--every: {every!r} could mean minutes or months; write min or mo")
+    count, unit = (float(found[1] or 1), found[2]) if found and found[0] else (0, "")
+    unit = (
+        unit if unit in _SPELLINGS else next((u for u, s in _SPELLINGS.items() if re.fullmatch(f"({s})s?", unit)), unit)
+    )
+    if 0 < count < 1e15:
+        if not dated and not unit:
+            return count, False
+        if dated and unit in ("y", "mo") and count.is_integer() and count < 10_000:
+            return int(count) * (12 if unit == "y" else 1), True
+        if dated and 1 <= (step := count * (_UNITS | {"w": 7 * DAY}).get(unit, 0)) < 1e17:
+            return (round(step) if abs(step - round(step)) < 1e-6 else step), False
+    wanted = (
+        "a step such as 30s, 10min, 1h, 1d, 1w or 1mo" if dated else "a positive number, since the times are numbers"
+    )
+    raise InputError(f"--every: expected {wanted}, got {every!r}")
+
+
+def _spell(step: float, monthly: bool, dated: bool) -> str:
+    if monthly or not dated:
+        return f"{step:.15g}" + "mo" * monthly
+    unit = next((unit for unit, size in _UNITS.items() if step % size == 0), "us")
+    return f"{step / _UNITS[unit]:.15g}{unit}"
+
+
+def _require_filled(position: Array, stamps: Stamps, label: str, place: Place) -> None:
+    """Refuse a grid that is nearly all gaps, which a mistyped year or too fine a step makes."""
+    steps = np.ptp(position) + 1
+    if not steps <= max(100_000, 100 * len(position)):
+        row = int(np.abs(position - np.median(position)).argmax())
+        raise InputError(
+            f"{place(row)}: the time {stamps.show(stamps.values[row])} stretches the grid to {steps:,.0f} steps of "
+            f"{label} for {len(position):,} rows; mend the time if it is wrong, or choose a longer step with --every"
+        )
+
+
+def _off_grid(distance: Array, stamps: Stamps, label: str, strict: bool, place: Place) -> list[str]:
+    if strict and distance.max() > _SLACK:
+        row = int((distance > _SLACK).argmax())
+        raise InputError(
+            f"{place(row)}: the time {stamps.show(stamps.values[row])} is off the grid of {label} that most times "
+            f"follow; pass --every {label} to move it to the nearest step, or give --every another step"
+        )
+    moved = np.count_nonzero(distance > 1e-4)
+    return [f"{moved:,} times were moved to the nearest step of {label}, by at most {distance.max():.0%} of it"][:moved]
