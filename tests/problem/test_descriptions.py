@@ -64,6 +64,7 @@ def test_a_description_does_not_change_with_the_array_it_was_made_from():
         (lambda: dl.Model([1], changes=[dl.Change(5, target=[1, 2])]), "target at 5: expected shape"),
         (lambda: dl.Links(drop_probability=1.5), "between 0 and 1"),
         (lambda: dl.Links(estimate_var=1, estimate_cov=np.eye(2)), "not both"),
+        (lambda: dl.Links(quantizer_step=1e308), "at most 1e.60"),
         (lambda: dl.Links(differential=True), "needs a quantiser"),
         (lambda: dl.Links(quantizer_step=0.1, quantizer_bits=4), "not both"),
         (lambda: dl.Scenario(LINE, dl.Model([1], noise_var=[1, 2])), r"noise_var: .* shape \(3,\), got shape \(2,\)"),

@@ -91,6 +91,11 @@ def test_a_curve_that_still_falls_is_flagged(trials):
     assert dl.simulate(PAIR, dl.ATC(0.004), 900, trials)["atc"].trend == "falling"
 
 
+def test_a_slow_smooth_fall_is_flagged_even_in_one_short_trial():
+    scenario = dl.Scenario(dl.generate("ring", 2000), PAIR.model)
+    assert [dl.simulate(scenario, dl.ATC(0.05), count, 1)["atc"].trend for count in (20, 500)] == ["falling", "settled"]
+
+
 def test_memory_does_not_grow_with_trials():
     def peak(trials):
         tracemalloc.start()

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from difflms.errors import InputError
+from difflms.problem.limits import MAX_MAGNITUDE
 
 Array = NDArray[Any]
 
@@ -30,7 +31,9 @@ def numbers(value: Any, name: str, *, allow_complex: bool = False) -> Array:
         if array.imag.any():
             raise InputError(f"{name}: must be real, but has a complex entry")
         array = array.real.copy()
-    require(np.isfinite(array), array, name, "must be finite")
+    if not (np.abs(array) <= MAX_MAGNITUDE).all():
+        require(np.isfinite(array), array, name, "must be finite")
+        require(np.abs(array) <= MAX_MAGNITUDE, array, name, f"must be at most {MAX_MAGNITUDE:g} in size")
     return frozen(array)
 
 

@@ -10,6 +10,8 @@ MAX_SIZE = 16_384
 MAX_ITERATIONS = 100_000_000
 MAX_TRIALS = 1_000_000_000
 MAX_SEED = 2**63 - 1
+# Standard errors square a squared error, which must not overflow.
+MAX_MAGNITUDE = 1e60
 
 
 def memory_budget() -> int:

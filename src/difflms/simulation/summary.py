@@ -18,6 +18,8 @@ DIVERGED = 1e4
 MOVING_DB = 0.1
 # With too few trials for a standard error, they must differ by this many.
 MOVING_ALONE_DB = 2.0
+# It also still falls if each of this many parts of the window lies below the one before.
+STAIRS = 10
 
 
 def window(iterations: int) -> int:
@@ -66,7 +68,7 @@ def summarise(
         strategy=setup.strategy,
         trials=trials,
         diverged=diverged,
-        trend="rising" if diverged else _trend(mean["growth"][0], stderr["growth"][0], trials, span),
+        trend="rising" if diverged else _trend(level["msd_curve"], mean["growth"][0], stderr["growth"][0], trials),
         msd_db=float(level["msd"][0]),
         msd_stderr_db=float(spread["msd"][0]),
         emse_db=float(level["emse"][0]),
@@ -86,9 +88,15 @@ def summarise(
     )
 
 
-def _trend(growth: float, stderr: float, trials: int, span: int) -> str:
-    if span < 2:
+def _trend(curve_db: Array, growth: float, stderr: float, trials: int) -> str:
+    """`growth` is the mean over trials of ln(late / early), for the halves of the steady window."""
+    if len(curve_db) < 2 * STAIRS:
         return "falling"  # too short a run to show otherwise
     nepers = math.log(10) / 10
     noise = MOVING_ALONE_DB * nepers if trials < 4 else max(MOVING_DB * nepers, 4 * stderr)
-    return "settled" if abs(growth) <= noise else "falling" if growth < 0 else "rising"
+    if abs(growth) > noise:
+        return "falling" if growth < 0 else "rising"
+    # Few trials hide a slow fall in their scatter, but noise seldom makes a staircase.
+    tread = max(1, window(len(curve_db)) // STAIRS)
+    stairs = curve_db[-STAIRS * tread :].reshape(STAIRS, tread).sum(axis=1) / tread
+    return "falling" if (stairs[1:] < stairs[:-1]).all() and stairs[0] > stairs[-1] + 2 * MOVING_DB else "settled"
