@@ -125,7 +125,7 @@ def fit_frame(fit: Fit, what: str) -> Any:
 
 def _real(columns: Mapping[str, Array]) -> dict[str, Array]:
     """A complex column as two."""
-    real = {}
+    real: dict[str, Array] = {}
     for name, values in columns.items():
         real |= (
             {f"{name} real": values.real, f"{name} imag": values.imag} if values.dtype.kind == "c" else {name: values}

@@ -12,12 +12,12 @@ from difflms.errors import InputError
 from difflms.files.graphs import network_for
 from difflms.files.graphs.chart import Chart
 from difflms.files.graphs.joining import match
+from difflms.files.tables.pieces import listed
 from difflms.problem.checks import is_sparse
 from difflms.problem.network import Network
 from difflms.results.records import Records
 
 MOST_COMPLETE = 12
-MOST_LISTED = 12
 
 
 def joined(source: Any, records: Records, per_node: Any = None, **options: Any) -> tuple[Network, Records]:
@@ -27,20 +27,18 @@ def joined(source: Any, records: Records, per_node: Any = None, **options: Any) 
     whatever else was given, which cannot list values in a Network's order unless the records have that order too.
     """
     options, notes = {key: value for key, value in options.items() if value is not None}, list(records.notes)
+    lacking: list[str] = []
     if source is None:
         if options:
             raise InputError(f"{next(iter(options))} needs a network file with coordinates")
-        network, lacking = default_network(records.names), []
+        network = default_network(records.names)
         links = "every other" if network.nodes <= MOST_COMPLETE else "four others, picked by the order of their names"
-        notes += [f"No network was given, so each node hears {links}."] * (network.nodes > 1)
+        notes += [f"no network was given, so each node hears {links}"] * (network.nodes > 1)
     elif isinstance(source, str | os.PathLike):
         network, lacking = network_for(os.fspath(source), records.names, silent=records.silent, **options)
     else:
         network, lacking = _over(source, records, per_node, options)
-    for nodes, what in (lacking, "Not in the network, and so running alone"), (records.silent, "No readings at all"):
-        if nodes:
-            more = f" and {len(nodes) - MOST_LISTED:,} more" * (len(nodes) > MOST_LISTED)
-            notes.append(f"{what}: {', '.join(map(str, nodes[:MOST_LISTED]))}{more}.")
+    notes += [f"not in the network, and so running alone: {listed(lacking)}"] * bool(lacking)
     return network, replace(records, notes=tuple(notes))
 
 

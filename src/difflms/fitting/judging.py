@@ -103,9 +103,10 @@ def _suspects(task: Task, lone: Sequence[Array]) -> tuple[Suspect, ...]:
     """From the readings, or their real parts; with inputs, also from how well a lone filter predicts them."""
     target, predictions = np.ascontiguousarray(task.target.real), None
     if task.features.inputs and lone:
-        lacking = np.isnan(task.inputs)
-        lacking = lacking[:, :, ~lacking.all(axis=(0, 1))].any(axis=2)
-        predictions = np.where(lacking, np.nan, lone[0].real)
+        predictions = lone[0].real.copy()
+        for column in np.moveaxis(task.inputs, 2, 0) if task.gaps else ():
+            if not (lacking := np.isnan(column)).all():  # a poor prediction from too few inputs is no sensor's fault
+                predictions[lacking] = np.nan
     spells = [(*spell, "frozen") for spell in frozen_spells(target)]
     spells += [(*spell, "noisy") for spell in noisy_spells(target, predictions)]
     names, times = task.scenario.network.names, task.times

@@ -8,6 +8,8 @@ import numpy as np
 from difflms.errors import InputError
 from difflms.fitting.arrays import samples
 from difflms.fitting.features import Features
+from difflms.fitting.node import unmodelled
+from difflms.fitting.reuse import reused
 from difflms.fitting.task import DEFAULT_LAGS, Task, default_entry
 from difflms.parts.algorithm import ATC, Algorithm
 from difflms.problem.links import Links
@@ -17,7 +19,6 @@ from difflms.problem.scenario import Scenario
 from difflms.results.records import Records
 
 Algorithms = Algorithm | Mapping[str, Algorithm] | None
-PERFECT = Links()
 
 
 def array_task(network: Network, u: Any, d: Any, algorithms: Algorithms = None, seed: int = 0, **known: Any) -> Task:
@@ -70,8 +71,10 @@ def _scenario(
     noise_var: Any = None,
     regressor_cov: Any = None,
 ) -> Scenario:
+    if links is None and noise_var is None and regressor_cov is None:
+        return reused(network, unmodelled, network, size, is_complex)
     model = Model(np.zeros(size), regressor_cov, noise_var, complex=is_complex)
-    return Scenario(network, model, PERFECT if links is None else links)
+    return Scenario(network, model, Links() if links is None else links)
 
 
 def _named(algorithms: Algorithms, features: Features) -> Mapping[str, Algorithm]:

@@ -6,17 +6,19 @@ from typing import Any
 import numpy as np
 
 from difflms.engine.network import Observer, each_weight, network_kernel
-from difflms.engine.recipe import prepare
+from difflms.engine.recipe import Recipe, prepare
 from difflms.fitting.features import Sampler
+from difflms.fitting.reuse import reused
 from difflms.fitting.task import Outcome, Task
 from difflms.lanes.control import when
-from difflms.lanes.kernel import Layout, Memory, in_turn
+from difflms.lanes.kernel import Arrays, Kernel, Layout, Memory, in_turn
 from difflms.lanes.memory import Buffer, integer, table
 from difflms.lanes.values import Lanes
 from difflms.parts.guarded import guarded_rls, influence
 from difflms.parts.setup import Setup
 from difflms.problem.checks import Array
 from difflms.problem.limits import require_memory
+from difflms.problem.scenario import Scenario
 
 # A chunk of samples stays in cache between being made and being used.
 CHUNK_BYTES = 2**16
@@ -50,22 +52,31 @@ def fixed_weights(setup: Setup) -> Array | None:
     return last if isinstance(last, np.ndarray) else None
 
 
+def _prepared(setup: Setup, scenario: Scenario, gaps: bool) -> tuple[Recipe, Arrays, tuple[tuple[str, int], ...]]:
+    recipe, numbers = prepare(setup, scenario, gaps=gaps)
+    return recipe, numbers.tables(), tuple(numbers.counts().items())
+
+
+def _layout(kernel: Kernel, counts: tuple[tuple[str, int], ...]) -> Layout:
+    return Layout([kernel], dict(counts))
+
+
 class Pass:
     """Everything is checked and compiled here. Going through `steps` then does the work, and gives the `outcome`."""
 
     def __init__(self, task: Task, setup: Setup) -> None:
         (self._times, nodes), features = task.target.shape, task.features
         self._setup, self._network = setup, task.scenario.network
-        recipe, numbers = prepare(setup, task.scenario, gaps=True)
+        recipe, tables, counts = reused(self._network, _prepared, setup, task.scenario, task.gaps)
         kernel = network_kernel(recipe, 1, Predictions, not features.plain)
-        layout = Layout([kernel], numbers.counts())
+        layout = reused(self._network, _layout, kernel, counts)
         require_memory(layout.bytes + task.target.nbytes, "this fit", "use fewer nodes, lags or inputs")
-        stride = max(1, int(STRIDE_WORK / (layout.bytes / 8 * len(numbers.sender) / nodes * (1 + features.size / 16))))
+        stride = max(1, int(STRIDE_WORK / (layout.bytes / 8 * self._network.links / nodes * (1 + features.size / 16))))
         chunk = max(1, min(stride, CHUNK_BYTES // (8 * nodes * (features.size + 3))))
         self._stride = stride - stride % chunk
         sampler = None if features.plain else Sampler(features, task.target, task.inputs, chunk)
         sizes = {"seed": task.seed, "trials": 0, "iterations": self._times, "chunk": chunk if sampler else self._times}
-        self._memory = Memory(layout, numbers.tables() | {name: np.array([n]) for name, n in sizes.items()})
+        self._memory = Memory(layout, {**tables} | {name: np.array([n]) for name, n in sizes.items()})
         self._predictions = np.empty_like(task.target)
         samples = sampler.samples if sampler else {"u": task.inputs, "d": task.target}
         run = self._memory.bind(kernel, {"predictions": self._predictions, **samples})

@@ -23,11 +23,11 @@ def score(target: Array, predictions: Array, estimates: Array | None = None) -> 
     arrays = {"target": target, "predictions": predictions, "by node": by_node, "curve": curve}
     _kernel(target.dtype.kind == "c").bind(arrays | {"nodes": np.array([nodes])})(0, times)
     errors, counts, power = by_node
-    diverged = ~(errors / DIVERGED <= power + power.sum() / nodes)
-    if estimates is not None:
-        diverged |= ~np.isfinite(estimates).all(axis=1)
-    errors[diverged] = np.nan
-    with np.errstate(invalid="ignore"):
+    with np.errstate(all="ignore"):
+        diverged = errors > DIVERGED * (power + power.sum() / nodes)
+        if estimates is not None and not np.isfinite(estimates.sum()):
+            diverged |= ~np.isfinite(estimates).all(axis=1)
+        errors[diverged] = np.nan
         return Score(float(errors.sum() / counts.sum()), errors / counts, counts.astype(int), curve, diverged)
 
 

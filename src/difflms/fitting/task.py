@@ -9,8 +9,9 @@ import numpy as np
 
 from difflms.errors import InputError
 from difflms.fitting.features import Features
+from difflms.fitting.reuse import setup_of
 from difflms.parts.algorithm import Algorithm
-from difflms.parts.setup import Setup, blaming, resolve
+from difflms.parts.setup import Setup, blaming
 from difflms.problem.checks import Array, whole
 from difflms.problem.limits import MAX_SEED
 from difflms.problem.scenario import Scenario
@@ -48,7 +49,14 @@ class Task:
         vars(self).update(seed=whole(self.seed, "seed", 0, MAX_SEED), setups={}, _sums=self._checksums())
         for name, algorithm in self.algorithms.items():
             with self.blaming(name):
-                vars(self)["setups"][name] = resolve(algorithm, self.scenario)
+                vars(self)["setups"][name] = setup_of(algorithm, self.scenario)
+
+    @property
+    def gaps(self) -> bool:
+        """Whether a sample can be missing. A kernel that need not look for that is faster."""
+        return not self.features.plain or any(
+            np.isnan(values.view(float).max()) for values in (self.target, self.inputs)
+        )
 
     def blaming(self, name: str) -> AbstractContextManager[None]:
         return blaming(f"algorithm {name!r}")

@@ -59,7 +59,8 @@ def draw_trust(figure: Figure, fit: Fit) -> Figure:
     for ax in figure.axes[: max(1, min(len(weights), maps.MOST_PANELS))]:
         if suspect.any() and ax.collections:
             dots: Any = ax.collections[-1]
-            ax.scatter(*dots.get_offsets()[suspect].T, s=3 * dots.get_sizes() + 20, fc="none", ec="#b2182b", zorder=4)
+            x, y = dots.get_offsets()[suspect].T
+            ax.scatter(x, y, s=3 * dots.get_sizes() + 20, fc="none", ec="#b2182b", zorder=4)
     return figure
 
 

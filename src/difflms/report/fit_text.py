@@ -1,6 +1,7 @@
 """A fit in words and tables, for the terminal and the page."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -27,8 +28,8 @@ def setting(fit: Fit) -> str:
     return f"{counted(network.nodes, 'node')}, {counted(network.edges, 'edge')}; {span}; {listed(fit.terms)}"
 
 
-def listed(names: object) -> str:
-    words = [str(name) for name in names]  # type: ignore[attr-defined]
+def listed(names: Iterable[object]) -> str:
+    words = [str(name) for name in names]
     return ", ".join(words[:MOST_NAMES]) + (f" and {len(words) - MOST_NAMES:,} more" * (len(words) > MOST_NAMES))
 
 
@@ -105,10 +106,8 @@ def node_table(fit: Fit, most: int = MOST_ROWS) -> Table:
     alone, shown = found.alone[fit.first], np.arange(fit.network.nodes)
     notes = []
     if len(shown) > most:
-        shown = np.lexsort((-np.nan_to_num(first.node_mse), [not each for each in fault]))[: most // 3]
-        notes = [
-            f"{len(shown)} of {fit.network.nodes:,} nodes: suspects, then the largest errors. nodes.csv, which --out writes, has all."
-        ]
+        shown = np.lexsort((-np.nan_to_num(first.node_mse), np.array(fault) == ""))[: most // 3]
+        notes = [f"{len(shown)} of {fit.network.nodes:,} nodes: suspects, then the largest errors. --out lists all."]
     terms = fit.terms[:MOST_TERMS] if np.isrealobj(first.estimates) else fit.terms[: MOST_TERMS // 2]
 
     def row(k: int) -> list[object]:
@@ -119,7 +118,7 @@ def node_table(fit: Fit, most: int = MOST_ROWS) -> Table:
         return [fit.network.names[k], f"{count:,}", *errors, *model, remark]
 
     headings = ("node", "samples", "MSE", "vs alone", "vs last value", *terms, "remark")
-    return Table(headings, [row(k) for k in shown], notes, text_columns=(0, len(headings) - 1))
+    return Table(headings, [row(k) for k in shown.tolist()], notes, text_columns=(0, len(headings) - 1))
 
 
 def suspect_table(fit: Fit, most: int = MOST_ROWS) -> Table:
