@@ -43,6 +43,8 @@ def launch(
     if iterations and experiment.spec.data:
         raise InputError("--iterations is for modelled data; a record is played to its end")
     planned = plan(experiment.with_values({"iterations": iterations} if iterations else {}), algorithm)
+    for note in planned.task.notes:
+        say(f"note: {note}")
     if write is None:
         _run(planned, timing, as_json)
     else:
@@ -51,7 +53,7 @@ def launch(
 
 def _run(planned: Any, timing: Any, as_json: bool) -> None:
     from difflms.studies.launch.launching import launch
-    from difflms.studies.launch.status import status
+    from difflms.studies.launch.status import outcome_table, status
 
     before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
@@ -65,7 +67,7 @@ def _run(planned: Any, timing: Any, as_json: bool) -> None:
     if as_json:
         print_json(launched.summary())
     else:
-        print(launched.summary())
+        print(launched.fit, outcome_table(launched).text(), sep="\n\n")
 
 
 def _write(planned: Any, timing: Any, folder: Path, given: list[str], port: int, as_json: bool) -> None:

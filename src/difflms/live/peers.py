@@ -24,7 +24,7 @@ class Peer:
 
     reached: the last step that it is known to have begun. due: the one that it must reach for this node to go on.
     told: the last step of this node's that it was sent. absent: it timed out. gone: it has taken leave.
-    excused: when it last said that it is held up. recalled: when it was last waited for from far behind.
+    excused: when it last came back, or said that it is held up. recalled: when it was last waited for from far behind.
     """
 
     name: str
@@ -187,11 +187,11 @@ class Neighbourhood(ABC):
     def _greet(self, peer: Peer) -> None:
         if peer.met:
             self.transport.redial(peer.name)  # after a power cut, the old connection would hang for minutes
-        peer.gone, peer.reached = False, NOWHERE
+        peer.gone, peer.reached, peer.excused = False, NOWHERE, monotonic()
         self._tell(peer, Kind.BYE if self._leaving else Kind.PROGRESS)
 
     def _recall(self, peer: Peer) -> None:
-        peer.absent = False
+        peer.absent, peer.excused = False, monotonic()
         self.report(f"{peer.name!r} is back")
 
     def _drop(self, peer: Peer, reason: str) -> None:

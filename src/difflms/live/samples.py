@@ -53,7 +53,7 @@ class LineFormat:
         elif "\t" in text or "," in text:
             cells = text.split("\t" if "\t" in text else ",")
         else:
-            cells = text.split()
+            cells = text.split() or [""]
             if len(cells) > 1 and ":" in cells[1]:
                 cells[:2] = [f"{cells[0]} {cells[1]}"]
         while len(cells) > 1 + len(self.columns) and not cells[-1].strip():
@@ -146,8 +146,6 @@ class Reader:
                 reading.line, f"the round of the time {reading.time!r} is over; are times in order, and `every` right?"
             )
         elif self._resumed:
-            if not self.known:
-                self._report("passing over the lines that the checkpoint covers; delete it to start afresh")
             self.known += 1
         else:
             self._skip(reading.line, f"the time {reading.time!r} is before start")

@@ -75,7 +75,7 @@ class Transport:
             frame = self._in.recv(0 if wait else _DONT_WAIT, copy=False)
         except zmq.Again:
             return None
-        return self._names[frame.get(b"User-Id")], frame.bytes  # type: ignore[call-overload]
+        return self._names[frame.get(b"User-Id")], frame.bytes
 
     def poll(self, seconds: float, file: int | None = None) -> bool:
         """Wait for a frame, or for something to read in `file`. Returns whether there is the latter."""

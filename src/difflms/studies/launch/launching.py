@@ -32,6 +32,7 @@ from difflms.studies.launch.planning import Plan
 # Called a few times a second with the algorithm's name, its nodes, and what they have reported since.
 Watch = Callable[[str, Sequence[Follower], Sequence[str]], None]
 POLL_SECONDS = 0.1
+FAULTS = ("restarts", "short_rounds", "dropped")
 # Every node of a launch is sure to start, however loaded the machine.
 JOIN_SECONDS = 600.0
 # What a forked node adds to the memory that it shares with the others.
@@ -49,13 +50,18 @@ class Launched:
     def summary(self) -> dict[str, Any]:
         """What `difflms launch --json` prints."""
         summary = self.fit.summary()
-        for name, nodes in self.nodes.items():
-            entry = summary["algorithms"][name]
-            entry |= {key: [getattr(node, key) for node in nodes] for key in ("restarts", "short_rounds", "dropped")}
-            if self.modelled:
-                steady = np.array([node.deviations[-window(node.rounds) :].mean() for node in nodes])
-                entry |= {"msd_db": db(steady.mean()), "node_msd_db": db(steady)}
+        for name in self.nodes:
+            summary["algorithms"][name] |= self.figures(name)
         return summary
+
+    def figures(self, name: str) -> dict[str, Any]:
+        """What a launch adds to an algorithm's entry in the JSON of `fit`."""
+        nodes = self.nodes[name]
+        found = {key: [getattr(node, key) for node in nodes] for key in FAULTS}
+        if not self.modelled:
+            return found
+        steady = np.array([node.deviations[-window(node.rounds) :].mean() for node in nodes])
+        return found | {"msd_db": db(steady.mean()), "node_msd_db": db(steady)}
 
 
 def launch(plan: Plan, timing: Timing, watch: Watch = lambda *_: None) -> Launched:

@@ -33,11 +33,11 @@ def serve(
     with ExitStack() as stack:
         # The port is claimed first: it keeps a second copy of the node away from the checkpoint and the output.
         listener = stack.enter_context(listener or config.listen.listen())
-        source, sink = _files(config, samples, output, stack)
         stream, timing = Stream(config.features), config.timing
         first = resume(config, stream)
+        source, sink = _files(config, samples, output, stack)
         if resumed := first is not None:
-            report(f"resuming at round {first}")
+            report(f"resuming from {config.checkpoint.name} at round {first}; lines of earlier rounds are passed over")
         elif config.format.grid.start is not None:
             first = 0
         peers = _neighbourhood(config, listener, report)

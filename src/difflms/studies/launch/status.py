@@ -1,4 +1,4 @@
-"""Shows a launch's progress on standard error: a table that redraws on a terminal, and a few lines in a log."""
+"""What people see of a launch. Progress is a table that redraws on a terminal, or a few lines in a log."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ from rich.text import Text
 
 from difflms.report.table import Table, figure, printable
 from difflms.studies.launch.following import Follower
-from difflms.studies.launch.launching import Watch
+from difflms.studies.launch.launching import FAULTS, Launched, Watch
 
 SECONDS_BETWEEN_LINES = 10.0
 
@@ -31,6 +31,15 @@ def status_table(nodes: Sequence[Follower], most: int) -> Table:
     ]
     notes = [f"and {len(nodes) - most} more"] if len(nodes) > most else []
     return Table(("node", "process", "round", "error", "heard", "restarts"), rows, notes)
+
+
+def outcome_table(launched: Launched) -> Table:
+    rows = []
+    for name in launched.nodes:
+        found = launched.figures(name)
+        msd = [figure(found["msd_db"])] if launched.modelled else []
+        rows.append([name, *(f"{sum(found[key]):,}" for key in FAULTS), *msd])
+    return Table(("live", "restarts", "short rounds", "dropped", *["MSD (dB)"] * launched.modelled), rows)
 
 
 @contextmanager

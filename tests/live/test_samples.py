@@ -1,0 +1,131 @@
+import math
+import os
+from datetime import datetime
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from difflms.errors import InputError
+from difflms.live.grid import Grid
+from difflms.live.samples import MAX_LINE_BYTES, LineFormat, Reader, lines
+
+HOURLY = LineFormat(Grid.parse("1 h", "2024-01-31"), ("target", "wind"), missing=frozenset({"err", -999.0}))
+COUNTED = LineFormat(Grid(1), ("target",))
+
+
+def read(*batches, first=None, resumed=False):
+    reports = []
+    reader = Reader(COUNTED, first, resumed, reports.append)
+    return [reading.round for reading in reader.readings(batch.splitlines() for batch in batches)], reports
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2024-01-31T02:00:00,1.5,-2",
+        "2024-01-31 02:00:00 1.5   -2",
+        "2024-01-31 02:00;1,5;-2,0;",
+        "2024-01-31t02:00z\t1.5\t−2",
+        '"2024-01-31T03:00:00+01:00", "1.5", "-2"',
+        "2024-01-31T01:59:58.3, 15e-1, -2",
+        "1706666400 1.5 -2",
+    ],
+)
+def test_spellings_of_a_line_mean_the_same(text):
+    assert HOURLY.parse(text)[1:] == (2, [1.5, -2.0])
+
+
+@pytest.mark.parametrize("marker", ["", "NA", "nan", "null", "ERR", "-999", "-999.00"])
+def test_a_missing_value_is_nan(marker):
+    target, wind = HOURLY.parse(f"2024-01-31,{marker},3")[2]
+    assert math.isnan(target) and wind == 3
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("2024-01-31,1", "a time and 2 values"),
+        ("2024-01-31,1,2,3", "a time and 2 values"),
+        ("01/02/2024,1,2", "neither a number nor like"),
+        ("2024-01-31,1,inf", "not finite"),
+        ("2024-01-31,1,2j", "not a number"),
+        ("2024-01-31\t1,234\t2", "not a number"),
+        ("nan,1,2", "out of range"),
+        ("1e300,1,2", "out of range"),
+    ],
+)
+def test_a_malformed_line_is_refused_with_its_cause(text, cause):
+    with pytest.raises(InputError, match=cause):
+        HOURLY.parse(text)
+
+
+@given(st.text('0123456789-+:.,; \teTZjnaif"', max_size=30), st.sampled_from(["1", "1 month"]), st.booleans())
+def test_any_text_is_refused_or_gives_no_infinite_value(text, every, is_complex):
+    try:
+        values = LineFormat(Grid.parse(every), ("target",), is_complex).parse(text)[2]
+    except InputError:
+        return
+    assert len(values) == 1 and not np.isinf(values).any()
+
+
+@pytest.mark.parametrize("day", [1, 15, 28])
+def test_months_are_slots_whatever_their_length(day):
+    grid = Grid.parse("month", datetime(1961, 1, day))
+    assert [grid.round(f"{1961 + m // 12}-{m % 12 + 1:02}-{day:02}") for m in range(900)] == list(range(900))
+
+
+@pytest.mark.parametrize(("every", "seconds"), [("10min", 600), ("2 Hours", 7200), (0.25, 0.25), ("5 ms", 0.005)])
+def test_a_span_is_read_in_seconds(every, seconds):
+    assert Grid.parse(every).every == seconds
+
+
+@pytest.mark.parametrize("every", [0, -1, "", "10 m", "soon", "1e999"])
+def test_a_span_that_is_not_one_is_refused(every):
+    with pytest.raises(InputError, match="every"):
+        Grid.parse(every)
+
+
+def test_bad_lines_are_reported_by_number_and_the_rest_are_kept():
+    rounds, reports = read(b"\xef\xbb\xbf1,1\n\n# note\ntime,y\n2,\xff\n", b"3,1\n3,2\n2,1\n4,1")
+    assert rounds == [1, 3, 4]
+    assert [report.split()[1] for report in reports] == ["4", "5", "7", "8"]
+
+
+def test_one_mistyped_time_does_not_cost_the_lines_after_it():
+    rounds, reports = read(b"1,1\n2,1\n30000,1\n", b"4,1\n5,1")
+    assert rounds == [1, 2, 4, 5]
+    assert len(reports) == 1 and "line 3" in reports[0]
+
+
+def test_a_true_long_gap_loses_nothing():
+    assert read(b"1,1\n30000,1\n", b"30001,1\n90000,1") == ([1, 30000, 30001, 90000], [])
+
+
+def test_lines_that_the_checkpoint_covers_are_passed_over_as_no_fault():
+    rounds, reports = read(b"1,1\n2,1\n3,1\n4,1", first=3, resumed=True)
+    assert rounds == [3, 4] and not reports
+
+
+@given(st.lists(st.sampled_from([b"\n", b"\r\n", b"\r"]), min_size=5, max_size=5), st.integers(1, 9))
+def test_lines_are_the_same_however_the_pipe_cuts_them(ends, piece):
+    wanted = [b"%d,2.5" % i for i in range(6)]
+    text = b"".join(line + end for line, end in zip(wanted, [*ends, b""], strict=True))
+    pieces = [text[at : at + piece] for at in range(0, len(text), piece)]
+    source, sink = os.pipe()
+
+    def feed(_):
+        os.write(sink, pieces.pop(0)) if pieces else os.close(sink)
+        return True
+
+    assert [line.rstrip() for batch in lines(source, feed) for line in batch] == wanted
+    os.close(source)
+
+
+def test_an_endless_line_is_skipped_without_being_held(tmp_path):
+    (tmp_path / "long").write_bytes(b"1," + b"0" * 3 * MAX_LINE_BYTES + b"\n2,1\n")
+    with (tmp_path / "long").open("rb") as file:
+        batches = list(lines(file.fileno(), lambda _: True))
+    assert max(len(line) for batch in batches for line in batch) < 1.1 * MAX_LINE_BYTES
+    assert [reading.round for reading in Reader(COUNTED, None, False, print).readings(batches)] == [2]
