@@ -55,7 +55,8 @@ def kalman_step(node: Any, sample: Any, boost: Any) -> Any:
     Each node's g goes as 1 / s, and P is steady only where g averages μ over the network, which is LMS's speed.
     """
     step, energy = node.step, node.intake * norm2(sample.u)
-    power = where(step > 0, energy * (1 / node.size), 0.0)
+    # An error of exactly zero is no proof of quiet: a dead sensor gives it to an estimate that is still zero.
+    power = where((step > 0) & (abs2(sample.error) > 0), energy * (1 / node.size), 0.0)
     rate = minimum(step * power, 0.25)
     excess = abs2(node.recent) - abs2(SURPRISE * node.usual)
     uncertainty = maximum(node.uncertainty, step * maximum(ALARM * excess, LEAST_STEP * abs2(node.recent)))
