@@ -75,3 +75,9 @@ def test_compensation_removes_the_bias_of_noisy_regressors():
 def test_the_best_step_for_tracking_lies_between():
     level = msd("tracking")
     assert level.pop("medium-step") < min(level.values()) - 3
+
+
+def test_the_design_and_the_self_tuning_rule_both_beat_the_papers_rules():
+    level = msd("beyond-the-papers")
+    assert level["designed"] < level["relative-variance"] - 3
+    assert level["self-tuning"] < level["adaptive"] - 2
