@@ -20,6 +20,7 @@ _HOMES = {
     "simulation.conformance": "check_part",
     "theory.analysis": "analyze",
     "tuning.optimise": "design",
+    "tuning.assessment": "assess",
     "studies.fit": "fit",
     "fitting.node": "Node",
     "fitting.features": "Features Stream",

@@ -67,7 +67,7 @@ def test_divergence_is_reported_and_never_a_number(tmp_path):
     assert (wild["simulated"]["diverged"], wild["simulated"]["msd_db"], wild["theory"]["stable"]) == (16, None, False)
     out = command("run", path)[1]
     assert "wild: 16 of 16 trials diverged" in out and "unstable" in out
-    assert f"steps below {wild['theory']['step_limit'][0]:.3g} are stable" in out
+    assert wild["theory"]["note"] in out and out.count("steps below") == 1
 
 
 def test_a_curve_that_still_falls_is_flagged(tmp_path):

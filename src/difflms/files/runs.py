@@ -145,11 +145,7 @@ def _theory_kind(theory: Analysis | str) -> str:
 def _theory_note(theory: Analysis | str) -> str:
     if isinstance(theory, str):
         return theory if "theory" in theory else f"no theory: {theory}"
-    if theory.stable or not theory.largest_stable_scaling:
-        return theory.note or ""
-    if np.ptp(theory.step):
-        return f"{theory.note}; steps below {theory.largest_stable_scaling:.3g} times these are stable"
-    return f"{theory.note}; steps below {theory.step_limit[0]:.3g} are stable"
+    return theory.note or ""
 
 
 def _stacked(arrays: Iterable[Any]) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 
 from difflms.parts.algorithm import Algorithm
 from difflms.parts.fixed import variance_product
+from difflms.parts.interface import Choice
 from difflms.parts.setup import Setup
 from difflms.problem import checks
 from difflms.problem.checks import Array, frozen
@@ -43,6 +44,7 @@ def analyze(
     closed = loop(recursion)
     steady = Steady(closed, not small_step) if closed and stability.is_stable(closed) else None
     walks = steady.random_walks() if steady else []
+    numbers_only = replace(setup, law=Choice(None, {}))  # so that the result can be pickled
     verdict = Analysis(
         stable=bool(steady and not walks),
         small_step=bool(small_step),
@@ -51,7 +53,7 @@ def analyze(
         step=setup.step,
         step_bound=None if recursion.consensus else _step_bound(setup, recursion),
         variance_objective=_variance_objective(scenario, setup),
-        details=Details(scenario, setup, recursion, not small_step, steady is not None, bool(walks)),
+        details=Details(scenario, numbers_only, recursion, not small_step, steady is not None, bool(walks)),
     )
     if walks:
         return replace(verdict, note=f"unstable: {UNLEARNT}, and {SOURCES[walks[0]]} makes that error grow for ever")

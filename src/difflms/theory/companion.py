@@ -11,7 +11,7 @@ from difflms.problem.scenario import Scenario
 from difflms.results.analysis import Analysis
 from difflms.theory.analysis import analyze
 from difflms.theory.recursion import modes_of
-from difflms.theory.scope import THE_THEORY, covered_setup
+from difflms.theory.scope import covered_setup
 
 # Rows of the matrices: N with white covariances, and N × M otherwise.
 MOST_ROWS = 300
@@ -30,7 +30,7 @@ def theory_beside(
     try:
         entries = _entries(scenario, covered_setup(scenario, algorithm)[0])
         if entries > MOST_ROWS**2:
-            return f"it is left out at this size (N = {scenario.nodes:,}, M = {scenario.size:,}); {ELSEWHERE}"
+            return f"the theory is left out at this size (N = {scenario.nodes:,}, M = {scenario.size:,}); {ELSEWHERE}"
         affordable = MOST_CURVE_ENTRIES / max(entries, LEAST_ENTRIES)
         if iterations > affordable:
             steady = analyze(scenario, algorithm, small_step=small_step)
@@ -38,7 +38,7 @@ def theory_beside(
                 return replace(steady, note=f"the theory's curve is left out at this length; {ELSEWHERE} with --curve")
         return analyze(scenario, algorithm, small_step=small_step, iterations=iterations)
     except InputError as error:
-        return str(error).replace(THE_THEORY + " does", "it does")
+        return str(error)
 
 
 def _entries(scenario: Scenario, setup: Setup) -> float:

@@ -8,8 +8,6 @@ from difflms.parts.interface import Choice
 from difflms.parts.setup import Setup, resolve
 from difflms.problem.scenario import Scenario
 
-THE_THEORY = "the theory"
-
 
 def covered_setup(scenario: Scenario, algorithm: Algorithm) -> tuple[Setup, str | None]:
     """The algorithm with fixed weights only, and the name of the rule that stands in, if one does."""
@@ -17,7 +15,7 @@ def covered_setup(scenario: Scenario, algorithm: Algorithm) -> tuple[Setup, str 
         raise InputError(f"expected a difflms.Scenario, got {type(scenario).__name__}")
     setup = resolve(algorithm, scenario)
     if reason := _algorithm_obstacle(setup) or _data_obstacle(scenario) or _link_obstacle(scenario, setup):
-        raise InputError(f"{THE_THEORY} does not cover {reason}")
+        raise InputError(f"the theory does not cover {reason}")
     rules = {key: rule.part.approaches for key in ("a1", "a2") if isinstance(rule := getattr(setup, key), Choice)}
     if not rules:
         return setup, None

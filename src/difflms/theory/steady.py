@@ -58,7 +58,7 @@ def loop(recursion: Recursion, single: bool = True) -> Loop | None:
     rates = np.linalg.eigvalsh(recursion.pull.mean(axis=0))
     rates = rates[rates > 1e-12 * rates.max()]
     prepared = stein.prepare(recursion.B(), rates.min() if rates.size else 1.0, single)
-    return prepared and Loop(recursion, prepared, recursion.before, recursion.after)
+    return Loop(recursion, prepared, recursion.before, recursion.after) if prepared else None
 
 
 @dataclass(frozen=True, eq=False)

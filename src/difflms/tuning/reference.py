@@ -1,6 +1,7 @@
 """The problem that the theory can see of a scenario and an algorithm, and the way back to an algorithm."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -42,7 +43,8 @@ class Reference:
         found |= {} if self.setup.c is None else {"c": self.setup.c}
         network, matrices = self.scenario.network, np.zeros((len(found), self.scenario.nodes, self.scenario.nodes))
         matrices[:, network.sender, network.receiver] = list(found.values())
-        return replace(self.algorithm, step=point[0], **dict(zip(found, matrices, strict=True)))
+        changes: dict[str, Any] = dict(zip(found, matrices, strict=True))
+        return replace(self.algorithm, step=point[0], **changes)
 
 
 def reference(scenario: Scenario, algorithm: Algorithm) -> Reference:

@@ -39,7 +39,7 @@ class Search:
         self.low = np.minimum(self.low, self.high - 10)
         self.x = np.clip(np.concatenate(start), self.low, self.high)
         if task.pace:
-            self.strides = strides_through(task.pace.due.tolist(), STRIDES_PER_LEVEL)
+            self.strides = strides_through(task.pace.due, STRIDES_PER_LEVEL)
             times = np.cumsum([0, *self.strides])
             self.at_deadlines = np.array([np.interp(task.pace.due, times, row) for row in np.eye(len(times))]).T
             self.multipliers = np.full(len(task.pace.due), 1 / len(task.pace.due))

@@ -92,7 +92,7 @@ class Pace:
 
 
 def pace_of(quiet: Recursion) -> Pace:
-    """A level counts only if the curve goes clearly past it, which it does not if part of the target is never learnt."""
+    """A level counts only if the curve goes clearly past it: part of the target may never be learnt."""
     horizon = 16.0
     while (
         not np.isfinite(rough := crossings(*rough_fall(quiet, horizon, 4), LEVELS_DB + 0.1)).all() and horizon < NEVER

@@ -14,7 +14,7 @@ from difflms.theory.recursion import Recursion
 from difflms.tuning.slopes import Slopes
 
 
-def strides_through(times: Sequence[float], between: int) -> list[int]:
+def strides_through(times: Array, between: int) -> list[int]:
     """Strides that pass the last of the rising `times`, with at least `between` from each time to the next."""
     strides, now = [], 0
     for previous, time in zip([0, *times], times, strict=False):
@@ -69,7 +69,8 @@ class Walk:
         return slopes.gradient()
 
     def _through_leaps(self, slopes: Slopes, leap_bars: dict[int, Array]) -> None:
-        slopes.after += np.real(leap_bars.get(1, 0))
+        if 1 in leap_bars:
+            slopes.after += leap_bars[1].real
         power_bar = np.zeros_like(self._powers[0])
         for k, power in reversed(list(enumerate(self._powers))):
             if power_bar.any():

@@ -1,0 +1,54 @@
+"""The theory's steady states against SciPy's solver of the same Stein equation."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from scipy.linalg import solve_discrete_lyapunov
+
+import difflms as dl
+from benchmarks.setups import noise_profile
+from benchmarks.timing import best_seconds, command, table
+
+THOUSAND_NODES = """
+[network]
+kind = "geometric"
+nodes = 1000
+[model]
+size = 10
+noise_db = {{ uniform = [-35, -5] }}
+[links]
+intermediate_var = 1e-6
+[algorithms.atc]
+step = {step}
+weights = "relative-variance"
+"""
+
+
+def full_covariances(nodes=100, size=10):
+    rng, drawn = np.random.default_rng(0), noise_profile(0, nodes)
+    samples = rng.normal(size=(nodes, size, 2 * size))
+    model = dl.Model(rng.normal(size=size), samples @ samples.swapaxes(1, 2) / (2 * size), drawn.noise_var)
+    return dl.Scenario(drawn.network, model, dl.Links(intermediate_var=1e-6))
+
+
+def rows(step):
+    scenario, algorithm = full_covariances(), dl.ATC(step, "relative-variance")
+    B = dl.analyze(scenario, algorithm, small_step=True).B
+    T = best_seconds(lambda: solve_discrete_lyapunov(B, np.eye(len(B))), 2)
+    yield step, "SciPy's solver on B, N = 100, M = 10, full covariances", f"{T:.2f}", "1", "", ""
+    for name, small_step, goal in ("small-step", True, 0.25), ("exact", False, 1):
+        took = best_seconds(lambda small_step=small_step: dl.analyze(scenario, algorithm, small_step=small_step))
+        yield step, f"The {name} steady state of that problem", f"{took:.2f}", f"{took / T:.2f}", goal, ""
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder) / "large.toml").write_text(THOUSAND_NODES.format(step=step))
+        took, megabytes = command("theory", path, "--json")
+    yield step, "`difflms theory`, N = 1,000, M = 10, white", f"{took:.2f}", f"{took / T:.2f}", 3, f"{megabytes:.0f}"
+
+
+def main():
+    table(["Step", "Job", "Seconds", "× SciPy", "Goal", "Peak MB"], (row for step in (0.1, 0.01) for row in rows(step)))
+
+
+if __name__ == "__main__":
+    main()

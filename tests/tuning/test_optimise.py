@@ -1,0 +1,193 @@
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scenarios import KINDS, drawn, on_ring
+from support import load_case
+
+import difflms as dl
+from difflms.tuning import search
+from difflms.tuning.task import lone_limit
+
+PAPER = dl.ATC(0.1, "relative-variance")
+NOISE = [0.001, 0.1, 0.01, 0.3]
+
+
+@pytest.fixture
+def brief(monkeypatch):
+    """A search cut short must still keep every promise but the size of the gain."""
+    monkeypatch.setattr(search, "MOST_EVALUATIONS", 40)
+    monkeypatch.setattr(search, "FEWEST_EVALUATIONS", 40)
+
+
+@cache
+def designed(case, name):
+    scenario, algorithms, _, _ = load_case(case)
+    return scenario, algorithms[name], dl.design(scenario, like=algorithms[name])
+
+
+def iterations_to_fall(scenario, algorithm, like, iterations):
+    """By the definition: the mean of the noise-free curves from each axis, with the weights frozen."""
+    if isinstance(like.weights, str):
+        (run,) = dl.simulate(scenario, like, 1, 1).values()
+        like = replace(like, **{"a2" if like.strategy == "atc" else "a1": run.weights})
+    quiet = [replace(scenario.model, target=axis, noise_var=0, drift_var=0) for axis in np.eye(scenario.size)]
+    found = []
+    for each in (algorithm, like):
+        curves = [dl.analyze(dl.Scenario(scenario.network, m), each, iterations=iterations).msd_curve_db for m in quiet]
+        curve = np.mean(10 ** (np.array(curves) / 10), axis=0)
+        found.append(np.array([np.flatnonzero(curve <= 10.0**-level)[0] + 1 for level in (1, 2, 3, 4, 6)]))
+    return found
+
+
+def assert_equal_speed(scenario, algorithm, like, iterations=400):
+    new, old = iterations_to_fall(scenario, algorithm, like, iterations)
+    assert (new <= np.maximum(1.05 * old, old + 1)).all()
+
+
+@pytest.mark.parametrize(
+    ("case", "name", "least"),
+    [("noise-profile", "relative-variance", 4.5), ("noisy-links", "atc-relative-variance", 3)],
+)
+def test_a_design_halves_the_papers_error_at_equal_speed_and_simulation_confirms_it(case, name, least):
+    scenario, like, best = designed(case, name)
+    theory = dl.analyze(scenario, best)
+    assert theory.msd_db < dl.analyze(scenario, like).msd_db - least
+    assert_equal_speed(scenario, best, like, 1500)
+    assert (best.step < lone_limit(scenario)).all()
+    (run,) = dl.simulate(scenario, best, 3000, 256).values()
+    assert abs(run.msd_db - theory.msd_db) < 4.5 * run.msd_stderr_db
+
+
+@settings(max_examples=8)
+@given(st.integers(0, 10_000), st.sampled_from(KINDS), st.sampled_from(["atc", "cta", "general"]), st.booleans())
+def test_every_design_is_stable_better_capped_and_on_time(seed, kind, strategy, is_complex):
+    scenario, like = drawn(seed, kind, strategy, is_complex, drift=seed % 3 == 0)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(search, "MOST_EVALUATIONS", 40)
+        best = dl.design(scenario, like)
+    assert best.strategy == strategy
+    assert dl.analyze(scenario, best).msd_db < dl.analyze(scenario, like).msd_db
+    assert (best.step <= np.maximum(lone_limit(scenario), like.step)).all()
+    assert_equal_speed(scenario, best, like)
+
+
+def test_each_freedom_given_lowers_the_error():
+    scenario, like = on_ring(noise_var=NOISE, regressor_cov=[0.3, 1, 1, 1]), dl.ATC(0.1, "uniform")
+    fixed, capped, unhurried = (
+        dl.design(scenario, like, **o) for o in ({"steps": "fixed"}, {}, {"equal_speed": False})
+    )
+    msd = [dl.analyze(scenario, each).msd_db for each in (like, fixed, capped, unhurried)]
+    assert msd[0] > msd[1] > max(msd[2:]) + 1
+    assert (fixed.step == 0.1).all() and (unhurried.step == 0.1).all()
+    assert_equal_speed(scenario, fixed, like)
+
+
+def test_free_steps_may_pass_the_cap(brief):
+    scenario, like, _ = designed("noise-profile", "relative-variance")
+    free = dl.design(scenario, like, steps="free")
+    assert free.step.max() > 2 / 7 and dl.analyze(scenario, free).stable
+
+
+def test_each_objective_wins_by_its_own_measure():
+    scenario = on_ring(noise_var=NOISE, regressor_cov=[0.2, 3, 0.2, 1])
+    by_msd, by_emse = (dl.analyze(scenario, dl.design(scenario, PAPER, objective=o)) for o in ("msd", "EMSE"))
+    assert by_msd.msd_db < by_emse.msd_db and by_emse.emse_db < by_msd.emse_db
+
+
+def test_a_lone_tracker_finds_the_best_step():
+    scenario = on_ring(1, drift_var=1e-5)
+    best = dl.design(scenario, dl.ATC(0.2), equal_speed=False)
+    scanned = min(dl.analyze(scenario, dl.Alone(step)).msd_db for step in np.linspace(0.01, 0.06, 100))
+    assert dl.analyze(scenario, best).msd_db == pytest.approx(scanned, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("scenario", "like"),
+    [
+        (on_ring(noise_var=NOISE), dl.ATC([0.1, 0, 0.1, 0], "uniform")),
+        (on_ring(noise_var=NOISE), dl.CTA(0.1, np.eye(4))),
+        (on_ring(noise_var=[0, 0.1, 0.1, 0.1]), dl.ATC(0.1)),
+        (on_ring(noise_var=NOISE, regressor_cov=[0, 1, 1, 1]), dl.ATC(0.1)),
+        (on_ring(noise_var=NOISE), dl.ATC(0.7, "uniform")),
+        (on_ring(noise_var=np.multiply(NOISE, 1e-20), regressor_cov=1e6), dl.ATC(1e-7, "uniform", c="hastings")),
+        (dl.Scenario(dl.Network.from_edges(4, [(0, 1)]), dl.Model([1.0, 1.0], 1.0, NOISE)), dl.ATC(0.1)),
+    ],
+)
+def test_awkward_problems_are_improved_too(brief, scenario, like):
+    best = dl.design(scenario, like)
+    assert dl.analyze(scenario, best).msd_db < dl.analyze(scenario, like).msd_db - 0.1
+    assert_equal_speed(scenario, best, like)
+
+
+def test_an_unexcited_direction_does_not_stop_the_rest_from_being_improved(brief):
+    scenario = on_ring(target=[1.0] * 11 + [0], noise_var=NOISE, regressor_cov=np.diag([1.0] * 11 + [0]))
+    assert (
+        dl.analyze(scenario, dl.design(scenario, dl.ATC(0.05))).msd_db < dl.analyze(scenario, dl.ATC(0.05)).msd_db - 2
+    )
+
+
+def test_without_noise_the_reference_is_kept():
+    assert dl.design(on_ring(noise_var=0.0), PAPER) is PAPER
+
+
+@pytest.mark.parametrize("links", [{"drop_probability": 0.1}, {"drop_probability": 0.4}, {"quantizer_bits": 8}])
+def test_a_design_for_links_that_no_theory_covers_is_no_worse_in_simulation(brief, links):
+    scenario = replace(load_case("noise-profile")[0], links=dl.Links(**links))
+    runs = dl.simulate(scenario, {"old": PAPER, "new": dl.design(scenario, PAPER)}, 600, 512, seed=9)
+    assert runs["new"].msd_db <= runs["old"].msd_db
+
+
+def test_the_design_for_perfect_links_would_not_do_for_lossy_ones():
+    scenario, like, best = designed("noise-profile", "relative-variance")
+    lossy = replace(scenario, links=dl.Links(drop_probability=0.4))
+    assert dl.assess(lossy, best, like).gain_db < 0
+
+
+def test_the_cap_is_the_lone_filters_limit():
+    for is_complex in (False, True):
+        scenario, _ = drawn(2, "full", is_complex=is_complex, nodes=1, size=3)
+        assert lone_limit(scenario) == pytest.approx(dl.analyze(scenario, dl.Alone(0.1)).step_limit, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("scenario", "like", "options", "message"),
+    [
+        (on_ring(), dl.Consensus(0.1), {}, "not of 'consensus'"),
+        (on_ring(), dl.Alone(0.1), {}, "not of 'alone'"),
+        (on_ring(), dl.ATC(3.0), {}, "must converge.*steps below"),
+        (on_ring(), dl.ATC(0.1, adaptation="nlms"), {}, "nlms"),
+        (on_ring(), "atc", {}, "expected an algorithm"),
+        (on_ring(), PAPER, {"objective": "mse"}, "did you mean"),
+        (on_ring(), PAPER, {"steps": "fix"}, "did you mean 'fixed'"),
+        (on_ring(), PAPER, {"equal_speed": "no"}, "true or false"),
+        (on_ring(), PAPER, {"steps": "free", "equal_speed": False}, "best steps are zero"),
+        (on_ring(regressor_cov=np.diag([1, 0])), PAPER, {}, "no speed to keep"),
+        (on_ring(1001), PAPER, {}, "too large"),
+    ],
+)
+def test_what_cannot_be_designed_is_refused_with_the_reason(scenario, like, options, message):
+    with pytest.raises(dl.InputError, match=message):
+        dl.design(scenario, like, **options)
+
+
+def test_the_assessment_agrees_with_the_theory_and_the_definition_of_speed():
+    scenario, like, best = designed("noise-profile", "relative-variance")
+    assessment = dl.assess(scenario, best, like)
+    assert assessment.gain_db == pytest.approx(dl.analyze(scenario, like).msd_db - dl.analyze(scenario, best).msd_db)
+    assert np.array_equal(
+        np.ceil([assessment.times, assessment.reference_times]), iterations_to_fall(scenario, best, like, 99)
+    )
+    assert 0 < assessment.above_centralized_db < 6 and assessment.gain_stderr_db is None
+    assert np.ptp(assessment.misjudged_gain_db) > 0.1
+    assert assessment.gain_db - 2 < assessment.misjudged_gain_db.min() < assessment.gain_db
+
+
+def test_among_equal_nodes_the_centralised_filter_has_the_closed_form():
+    step, N, M = 0.001, 4, 2
+    assessment = dl.assess(on_ring(), dl.ATC(step), dl.ATC(step))
+    assert assessment.gain_db == 0
+    assert assessment.centralized_db == pytest.approx(10 * np.log10(step / 1.05 * M * 0.01 / (2 * N)), abs=0.02)
