@@ -29,7 +29,13 @@ class Records:
     @property
     def silent(self) -> tuple[str, ...]:
         """The nodes that have no reading of the target at all."""
-        return tuple(self.names[k] for k in np.flatnonzero(np.isnan(self.target).all(axis=0)))
+        return tuple(self.names[k] for k in silent_nodes(self.target))
 
     def __repr__(self) -> str:
         return f"Records({len(self.times)} times, {len(self.names)} nodes, {len(self.input_names)} inputs)"
+
+
+def silent_nodes(target: Array) -> Array:
+    """The columns that are NaN throughout. The first rows rule out most, which spares a pass over the rest."""
+    late = np.flatnonzero(np.isnan(target[:16]).all(axis=0))
+    return late[np.isnan(target[:, late]).all(axis=0)]

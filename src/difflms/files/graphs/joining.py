@@ -1,9 +1,9 @@
 """Finds the nodes of a set of records among those of a network file."""
 
-import os
 import re
 import unicodedata
 from collections.abc import Callable, Hashable, Sequence
+from itertools import takewhile
 from typing import Any
 
 from difflms.errors import InputError
@@ -65,6 +65,6 @@ def _bare(names: Sequence[Any]) -> list[str]:
     """Names without the words that all begin or end with, as in station_12_hourly and station_31_hourly."""
     parts = [key.split() for key in _loose(names)]
     for _ in range(2):
-        shared = len(os.path.commonprefix(parts)) if len(parts) > 1 else 0
+        shared = sum(1 for _ in takewhile(lambda same: len(same) > 1 == len(set(same)), zip(*parts, strict=False)))
         parts = [words[shared:][::-1] for words in parts]
     return _loose([" ".join(words) for words in parts])

@@ -149,7 +149,9 @@ def _edges(sheet: Sheet, ends: list[tuple[int, int]], early: Sequence[tuple[str,
         naming = np.full(len(names) + 1, "", object)
         naming[pairs] = np.array([*other, ""], object)[codes]
         namings.append(naming[:-1].tolist())
-    linked = (pairs >= 0).all(axis=1)
+    linked = pairs.min(axis=1) >= 0
+    if len(pairs) and not linked.any():
+        raise InputError(f"{sheet.name}: no row has both ends of an edge; fill in {sheet.headings[ends[0][1]]!r}")
     linked[: len(weight)] &= (weight != 0).all(axis=1)
     order = sorted(range(len(names)), key=namings[0].__getitem__ if _is_numbered(namings[0]) else None)
     return Chart(sheet.name, [[naming[k] for k in order] for naming in namings], np.argsort(order)[pairs[linked]])

@@ -51,9 +51,9 @@ def parse_dates(cells: Any, date_format: str | None, place: Place) -> Dates:
     ticks, zoned = np.full(len(distinct), UNREAD), np.zeros(len(distinct), bool)
     used: list[str] = []
 
-    def first(mask: Array) -> tuple[str, str]:
+    def first(mask: Array) -> tuple[Place, str]:
         at = int(mask.argmax())
-        return place(int((which == at).argmax())), distinct[at].as_py()
+        return lambda _: place(int((which == at).argmax())), distinct[at].as_py()
 
     while (left := ticks == UNREAD).any():
         where, cell = first(left)
@@ -61,14 +61,16 @@ def parse_dates(cells: Any, date_format: str | None, place: Place) -> Dates:
         if not formats or set(formats) & set(used) or len(used) > 5:
             like = f"a date like the others ({used[0]})" if used else "a date"
             raise InputError(
-                f"{where}: cannot read {cell!r:.60} as {like}; mend it, give the format with --date-format "
+                f"{where(0)}: cannot read {cell!r:.60} as {like}; mend it, give the format with --date-format "
                 '(such as "%d/%m/%Y %H:%M"), or choose other columns with --time'
             )
         chosen, (ticks[left], zoned[left]) = _best_reading(distinct.filter(left), formats, where)
         used.append(chosen)
     if zoned.any() and not zoned.all():
         where, cell = first(zoned != zoned[0])
-        raise InputError(f"{where}: {cell!r} has {'no' if zoned[0] else 'a'} time zone, unlike the first time; mend it")
+        raise InputError(
+            f"{where(0)}: {cell!r} has {'no' if zoned[0] else 'a'} time zone, unlike the first time; mend it"
+        )
     return Dates(ticks[which], bool(zoned.any()), used[0] if len(used) == 1 else None)
 
 
@@ -107,7 +109,7 @@ def _formats(cell: str) -> list[str]:
     return []
 
 
-def _best_reading(cells: Any, formats: list[str], where: str) -> tuple[str, tuple[Array, Array]]:
+def _best_reading(cells: Any, formats: list[str], where: Place) -> tuple[str, tuple[Array, Array]]:
     """The format that reads the most cells, unless another reads as many in a different way."""
     readings = {form: _read(cells, form) for form in formats}
     most = max(np.sum(ticks != UNREAD) for ticks, _ in readings.values())
@@ -123,7 +125,7 @@ def _best_reading(cells: Any, formats: list[str], where: str) -> tuple[str, tupl
         best = [form for form in best if (form[:2] == "%y") in leads]
     if any((readings[form][0] != readings[best[0]][0]).any() for form in best):
         choices = " or ".join(f'--date-format "{form}"' for form in best)
-        raise InputError(f"{where}: the date {cells[0].as_py()!r} is ambiguous, and so are the rest; pass {choices}")
+        raise InputError(f"{where(0)}: the date {cells[0].as_py()!r} is ambiguous, and so are the rest; pass {choices}")
     return best[0], readings[best[0]]
 
 

@@ -32,6 +32,7 @@ class TextSheet(Sheet):
             rows = list(layout.split(layout.first_lines(data), self.separator))
         if not rows:
             raise NoTable(f"{name}: is empty")
+        self._is_quoted, self._is_evened = data.find(b'"', data.find(b"\n")) >= 0, False
         self._width, header, start = layout.find_table(rows)
         self._first_line = rows[start][0]
         self._start = sum(map(len, islice(io.BytesIO(data), self._first_line - 1)))
@@ -59,7 +60,8 @@ class TextSheet(Sheet):
 
     def _find_end(self) -> tuple[int, list[layout.Row]]:
         """Where the data ends, and the remarks that follow it."""
-        end, remarks = len(self._data), []
+        end = len(self._data)
+        remarks: list[layout.Row] = []
         while (start := self._data.rfind(b"\n", self._start, end - 1) + 1) > 0 and len(remarks) < 20:
             line = self._data[start:end]
             for _, cells in layout.split([line[:100_000].decode(errors="ignore")], self.separator):
@@ -72,7 +74,9 @@ class TextSheet(Sheet):
     def _fetch(self, plain: Sequence[int], numeric: Sequence[int], missing: Sequence[str]) -> list[Any]:
         decimal = likely_decimal((cell for j in numeric for cell in self.sample[j]), self.separator)
         as_text = {str(j): pa.string() for j in (*plain, *numeric)}
-        attempts = [as_text | {str(j): pa.float64() for j in numeric}] if decimal and numeric else []
+        as_numbers = as_text | {str(j): pa.float64() for j in numeric if decimal}
+        hinted = as_numbers | {str(j): self.hints[j] for j in plain if j in self.hints}
+        attempts = [types for types, plainer in ((hinted, as_numbers), (as_numbers, as_text)) if types != plainer]
         for body in self._bodies():
             for types in *attempts, as_text:
                 with suppress(pa.ArrowInvalid):
@@ -86,6 +90,9 @@ class TextSheet(Sheet):
         if not self._has_comments():
             yield memoryview(self._data)[self._start : self._end]
         self._is_evened = True
+        if found := re.compile(b"\n(" + layout.COMMENT + b".*)").search(self._data, self._start, self._end):
+            comment = self._data.count(b"\n", 0, found.end()) + 1, [found[1].decode()]
+            self.skipped += [comment] * (comment not in self.skipped)
         evened = io.StringIO()
         csv.writer(evened, delimiter=self.separator, lineterminator="\n").writerows(cells for _, cells in self._rows())
         yield evened.getvalue().encode()
@@ -96,8 +103,7 @@ class TextSheet(Sheet):
 
     def _may_hide_rows(self, rows: int) -> bool:
         """Whether a quotation mark that is never closed could have swallowed lines."""
-        quoted = self._data.find(b'"', self._start, self._end) >= 0
-        return quoted and rows <= self._data.count(b"\n", self._start, self._end - 1)
+        return self._is_quoted and rows <= self._data.count(b"\n", self._start, self._end - 1)
 
     def _parse(self, body: Any, types: dict[str, Any], missing: Sequence[str], decimal: str) -> Any:
         return pyarrow.csv.read_csv(
@@ -105,7 +111,7 @@ class TextSheet(Sheet):
             pyarrow.csv.ReadOptions(
                 column_names=[str(j) for j in range(self._width)], block_size=min(2**30, 2**20 + 8192 * self._width)
             ),
-            pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=b'"' in self._data),
+            pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=self._is_quoted),
             pyarrow.csv.ConvertOptions(
                 column_types=types,
                 include_columns=list(types),
@@ -147,4 +153,4 @@ class TextSheet(Sheet):
 
 def _single_spaced(data: bytes) -> bytes:
     """Columns aligned with blanks, as columns set apart by one space."""
-    return b"\n".join([b" ".join(line.split()) for line in io.BytesIO(data)])
+    return b"\n".join([b" ".join(line.split()) for line in io.BytesIO(data.replace("\u00a0".encode(), b" "))])

@@ -44,25 +44,32 @@ def make_grid(stamps: Stamps, series: list[Array], every: str | None, place: Pla
     early = min(distinct, key=lambda times: times[0])[:_EARLY]
     first, pooled = values.min(), monthly or (every and len(early) > 1 and step > 1.5 * np.median(np.diff(early)))
     if monthly:
-        origin = first - first % step if every else first
+        origin = first - first % step if ((values - first) % step).any() else first
     elif pooled:
         origin = first - first % DAY if stamps.dated else first
     else:
         origin = _usual_phase(early, step)
-    position = (values - origin) / step
+    position = np.subtract(values, origin, out=np.empty(len(values)))
+    position /= step
     _require_filled(position, stamps, label := _spell(step, monthly, stamps.dated), place)
-    slots = (np.floor(position + 1e-9 / max(1, step) ** 0.5) if pooled else np.rint(position)).astype(np.int64)
-    notes = [] if pooled else _off_grid(np.abs(position - slots), stamps, label, every is None, place)
-    times = origin + step * np.arange(slots.min(), slots.max() + 1)
+    slots = np.empty(len(values), np.int64)
+    if pooled:
+        np.floor(position + (0 if stamps.dated else 1e-9), out=slots, casting="unsafe")
+    else:
+        np.rint(position, out=slots, casting="unsafe")
+        position -= slots
+    notes = [] if pooled else _off_grid(np.abs(position, out=position), stamps, label, every is None, place)
+    times = origin + step * np.arange(low := slots.min(), slots.max() + 1)
+    slots -= low
     if stamps.dated:
         times = (times.astype("M8[M]") if monthly else np.rint(times).astype(np.int64)).astype("M8[us]")
     elif not (times % 1).any() and np.abs(times).max() < 2**53:
         times = times.astype(np.int64)
-    return Grid(times, slots - slots.min(), label, notes)
+    return Grid(times, slots, label, notes)
 
 
 def _distinct(times: Array) -> Array:
-    if (np.diff(times) > 0).all():
+    if (times[1:] > times[:-1]).all():
         return times
     times = np.sort(times)
     return times[np.r_[True, np.diff(times) > 0]]
@@ -124,7 +131,7 @@ def _parse_step(every: str, dated: bool) -> tuple[float, bool]:
     if 0 < count < 1e15:
         if not dated and not unit:
             return count, False
-        if dated and unit in ("y", "mo") and count.is_integer() and count < 10_000:
+        if dated and unit in ("y", "mo") and count % 1 == 0 and count < 10_000:
             return int(count) * (12 if unit == "y" else 1), True
         if dated and 1 <= (step := count * (_UNITS | {"w": 7 * DAY}).get(unit, 0)) < 1e17:
             return (round(step) if abs(step - round(step)) < 1e-6 else step), False

@@ -13,7 +13,7 @@ _VALUE = re.compile(
 )
 _UNIT = re.compile(r"[(\[].*[)\]]|°.?|%|\w{1,3}/\w{1,2}|-+|units?", re.I)
 _SUMMARY = re.compile(r"(grand )?totals?:?|sum|mean|average", re.I)
-COMMENT = rb"[#%](?![\w/]*[,;\t|])"  # "#3,..." and "#N/A,..." begin rows of data
+COMMENT = rb"[#%](?!\d|[^\s,;|]*[,;\t|])"  # "#3 North,..." and "#N/A,..." begin rows of data
 
 Row = tuple[int, list[str]]  # the number of a line, and its cells
 
@@ -80,13 +80,21 @@ def find_table(rows: list[Row]) -> tuple[int, int | None, int]:
     def is_data(cells: list[str]) -> bool:
         if key is None:
             return is_full(cells) and len(cells) >= used
-        return len(cells) > max(key, used // 2) and is_value(cells[key])
+        if len(cells) <= max(key, used // 2):
+            return False
+        return is_value(cells[key]) or (not cells[key] and _repeats_a_value(cells))
 
     start = next((i for i, (_, cells) in enumerate(rows) if is_data(cells)), 0)
     header = max((i for i in range(start) if is_full(rows[i][1])), key=lambda i: _rank(rows[i][1], i), default=None)
     if header is not None:  # under the header only units may be skipped; a row with numbers in it is data
         start = next((i for i in range(header + 1, start) if any(map(is_value, rows[i][1]))), start)
     return width, header, start
+
+
+def _repeats_a_value(cells: list[str]) -> bool:
+    """Whether a row cannot be a header of numbers, as the first row of a matrix with an empty diagonal cannot."""
+    filled = list(filter(None, cells))
+    return len(set(filled)) < len(filled) and all(map(is_value, filled))
 
 
 def _holds_values(column: Iterable[str]) -> bool:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from difflms.files.tables.roles import NoColumn, Roles, Wishes, find_roles
 from difflms.files.tables.sheet import FrameSheet, Sheet, fold, labels
 from difflms.files.tables.sources import is_collection, members, single_file
 from difflms.problem.checks import Array
+from difflms.results.records import silent_nodes
 
 
 @dataclass(frozen=True)
@@ -71,8 +72,9 @@ def listed(items: list[str]) -> str:
 
 def _tables(sources: Any, wishes: Wishes, notes: list[str]) -> list[tuple[Sheet, Roles]]:
     """What was named must be a table of records. What only lies beside one is skipped, if it has no times."""
-    tables, strays, errors = [], [], []
-    for sheet, named in _sheets(sources, strays := []):
+    tables, errors = [], []
+    strays: list[str] = []
+    for sheet, named in _sheets(sources, strays):
         try:
             tables.append((sheet, find_roles(sheet, wishes), named))
         except NoColumn as error:
@@ -129,8 +131,15 @@ def natural(name: str) -> list[Any]:
 def _piece(sheet: Sheet, roles: Roles, own_name: str | None, wishes: Wishes) -> Piece:
     plain = roles.time + ([] if roles.node is None else [roles.node])
     advice = "if it marks a missing value, pass --missing {}"
-    columns, values = sheet.read(plain, roles.values, wishes.missing, advice)
-    time = [_tidy(column, wishes) for column in columns[: len(roles.time)]]
+    sheet.hints = _hints(sheet, roles, wishes)
+    # A column with no heading that begins empty may be a trailing separator, or a sensor that starts late.
+    blank = sorted(set(range(len(sheet.sample))) - {*sheet.columns, *plain}) if own_name is None else []
+    columns, values = sheet.read(plain, roles.values + blank, wishes.missing, advice)
+    if blank:
+        used = np.delete(np.arange(values.shape[1]), [j for j in silent_nodes(values) if j >= len(roles.values)])
+        roles = replace(roles, values=np.array(roles.values + blank)[used].tolist())
+        values = values.take(used, axis=1)
+    time = [_tidy(column) for column in columns[: len(roles.time)]]
     absent = [(column.is_null().to_numpy(), "time", "--time") for column in time if column.null_count]
     if roles.node is not None:
         names, codes = labels(columns[-1])
@@ -155,7 +164,15 @@ def _piece(sheet: Sheet, roles: Roles, own_name: str | None, wishes: Wishes) -> 
     return Piece(sheet, roles, [column.take(rows) for column in time], names, nodes, values[rows], rows)
 
 
-def _tidy(column: Any, wishes: Wishes) -> Any:
+def _hints(sheet: Sheet, roles: Roles, wishes: Wishes) -> dict[int, Any]:
+    hints = {} if roles.node is None else {roles.node: pa.dictionary(pa.int32(), pa.string())}
+    first = "".join(sheet.sample[roles.time[0]][:1]) if len(roles.time) == 1 and not wishes.date_format else ""
+    if found := re.fullmatch(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:[\d:.]+(Z|[-+][\d:]+)?)?", first):
+        hints[roles.time[0]] = pa.timestamp("us", found[1] and "UTC")
+    return hints
+
+
+def _tidy(column: Any) -> Any:
     """A time column with no stray spaces, and null where it is empty."""
     if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
         return column

@@ -14,7 +14,7 @@ from difflms.files.tables.sheet import fold, text
 from difflms.files.tables.stamps import Stamps, read_stamps
 from difflms.problem.checks import Array
 from difflms.problem.limits import require_memory
-from difflms.results.records import Records
+from difflms.results.records import Records, silent_nodes
 
 _NINES = (99.9, 99.99, 999, 999.9, 999.99, 9999, 9999.9, 99999, 999999, 32767, 32768)
 _SENTINELS = (*_NINES, -99, *(-value for value in _NINES))
@@ -38,8 +38,8 @@ def read_records(
     markers of a missing value; `every` is the step of the grid, such as "1h", and averages the readings within
     each step. What is not given is worked out from the tables or, where they are ambiguous, asked for.
     """
-    names_of = (_texts(node)[:1] or [None]), (_texts(target)[:1] or [None])
-    wishes = Wishes(_texts(time), names_of[0][0], names_of[1][0], _texts(inputs), _texts(missing))
+    node, target = (None if name is None else str(name) for name in (node, target))
+    wishes = Wishes(_texts(time), node, target, _texts(inputs), _texts(missing), date_format)
     notes: list[str] = []
     pieces = read_pieces(sources, wishes, notes)
     names, nodes = _number_nodes(pieces)
@@ -85,7 +85,7 @@ def _number_nodes(pieces: list[Piece]) -> tuple[list[str], list[Array]]:
             spelled.setdefault(fold(name), name)
     keys = sorted(spelled, key=natural) if any(piece.roles.node is not None for piece in pieces) else list(spelled)
     number = {key: k for k, key in enumerate(keys)}
-    nodes = [np.array([number[fold(name)] for name in piece.names], int)[piece.nodes] for piece in pieces]
+    nodes = [np.array([number[fold(name)] for name in piece.names], np.int32)[piece.nodes] for piece in pieces]
     return [spelled[key] for key in keys], nodes
 
 
@@ -111,7 +111,7 @@ def _some_series(nodes: list[Array], times: list[Array]) -> list[Array]:
         if len(node) == 1:
             series.append(time)
         else:
-            counts = np.bincount(node[:, 0])
+            counts = np.bincount(node[:: 1 + len(node) // 200_000, 0])
             series += [time[node[:, 0] == k] for k in np.argsort(-counts, kind="stable")[:4] if counts[k]]
     return series
 
@@ -157,7 +157,8 @@ class _Filler:
         require_memory(25 * size, what, "choose a longer step with --every")
         values, taken = np.full(self.shape, np.nan), np.zeros(self.shape[:2], bool)
         for piece, nodes, slots in self.parts:
-            cells = slots[:, None] * self.shape[1] + nodes
+            cells = slots[:, None] * self.shape[1]
+            cells = np.add(cells, nodes, out=cells if nodes.shape[1] == 1 else None)
             values.reshape(-1, self.shape[2])[cells], taken.reshape(-1)[cells] = piece.values, True
         if empty := self.shape[0] - np.count_nonzero(taken.any(axis=1)):
             self.notes.append(
@@ -214,7 +215,7 @@ def _time_notes(first: Piece, stamps: Stamps) -> list[str]:
 
 
 def _silence_notes(values: Array, names: list[str], first: Piece) -> list[str]:
-    silent = [names[k] for k in np.flatnonzero(np.isnan(values[:, :, 0]).all(axis=0))]
+    silent = [names[k] for k in silent_nodes(values[:, :, 0])]
     if len(silent) == len(names):
         raise InputError(f"{first.sheet.name}: every reading is missing; check --target and --missing")
     return [f"no readings at all from {listed(silent)}"] if silent else []

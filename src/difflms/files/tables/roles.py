@@ -3,15 +3,16 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import compress, takewhile
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from difflms.errors import InputError, unknown
 from difflms.files.tables.layout import MONTH, is_value
 from difflms.files.tables.numbers import MISSING
-from difflms.files.tables.sheet import Sheet, fold, words
+from difflms.files.tables.sheet import Sheet, fold, text, words
 from difflms.files.tables.stamps import PARTS, part_named
 
 _TIME = re.compile(
@@ -25,18 +26,20 @@ _DATE = re.compile(
     rf"\d{{1,4}}([-/.] ?)\d\d?\1\d{{1,4}}(?!\d)|\d{{4}}-\d\d$|(.*\W)?{MONTH}[-/., ]+\d|(19|20)\d{{6}}(T?\d{{4,6}})?Z?$",
     re.I,
 )
+_PLAIN = re.compile(r"-?\d{1,7}([.,]\d+)?")
 _CLOCK = re.compile(r"\d+:\d\d")
 
 
 @dataclass(frozen=True)
 class Wishes:
-    """The user's options that name columns."""
+    """The user's options for reading each table."""
 
     time: Sequence[str]
     node: str | None
     target: str | None
     inputs: Sequence[str]
     missing: Sequence[str]
+    date_format: str | None = None
 
 
 @dataclass(frozen=True)
@@ -67,13 +70,20 @@ def find_column(sheet: Sheet, name: str, option: str) -> int:
     raise NoColumn(f"{sheet.name}: {option}: {unknown('column', name, headings)}")
 
 
+def _find_columns(sheet: Sheet, names: Sequence[str], option: str) -> list[int]:
+    """Columns named one by one, or together as in "Yr,Mo,Dy"."""
+    known = {*map(words, sheet.headings)} if names else set()
+    parts = [part for name in names for part in ([name] if words(name) in known else name.split(","))]
+    return [find_column(sheet, part.strip(), option) for part in parts]
+
+
 def find_roles(sheet: Sheet, wishes: Wishes) -> Roles:
     if sheet.header is None and _first_row_names_nodes(sheet):
         sheet.promote_first_row()
-    time = [find_column(sheet, name, "--time") for name in wishes.time]
+    time = _find_columns(sheet, wishes.time, "--time")
     node = None if wishes.node is None else find_column(sheet, wishes.node, "--node")
     target = [] if wishes.target is None else [find_column(sheet, wishes.target, "--target")]
-    inputs = [find_column(sheet, name, "--inputs") for name in wishes.inputs]
+    inputs = _find_columns(sheet, wishes.inputs, "--inputs")
     if set(target) & set(inputs) or node in time:
         raise InputError(f"{sheet.name}: one column is given to two of --time, --node, --target and --inputs")
     free = [j for j in sheet.columns if j not in (*time, node, *target, *inputs)]
@@ -85,14 +95,14 @@ def find_roles(sheet: Sheet, wishes: Wishes) -> Roles:
         node = _node_column(sheet, time, free, worded, bool(target))
     if target:
         return Roles(time, node, target + inputs, True, [])
+    worded = _without_numbers(sheet, [j for j in worded if j != node])
     unused = [j for j in free if j != node and (j in worded or (time and _counts_rows(sheet, j)))]
     values = [j for j in free if j != node and j not in unused]
-    if not values or (len(values) > 1 and (node is not None or inputs)):
+    if not values:
+        raise NoColumn(f"{sheet.name}: has no column of readings; if one holds them, name it with --target")
+    if len(values) > 1 and (node is not None or inputs):
         choices = ", ".join(sheet.headings[j] for j in values[:30])
-        raise (InputError if values else NoColumn)(
-            f"{sheet.name}: name the column to predict with --target; "
-            + (f"choose from {choices}" if values else "none seems to hold plain numbers")
-        )
+        raise InputError(f"{sheet.name}: name the column to predict with --target; choose from {choices}")
     return Roles(time, node, values + inputs, node is not None or bool(inputs), unused)
 
 
@@ -114,9 +124,17 @@ def _mostly(cells: list[str], pattern: re.Pattern[str]) -> bool:
 def _is_worded(cells: list[str], markers: set[str]) -> bool:
     """Whether a column holds names, remarks or further dates, and so no readings."""
     first = next((cell for cell in cells if fold(cell) not in markers), "")
-    if not first or re.fullmatch(r"-?\d{1,7}([.,]\d+)?", first):
+    if not first or _PLAIN.fullmatch(first):
         return False
     return _mostly(cells, _DATE) or _mostly(cells, _CLOCK) or not any(re.match(r"[-+−(]?[.,]?\d", c) for c in cells)
+
+
+def _without_numbers(sheet: Sheet, worded: list[int]) -> list[int]:
+    """Leave out a sensor that starts late, whose column begins with an unknown mark for a missing value."""
+    doubtful = [j for j in worded if len(set(sheet.sample[j]) - {""}) == 1]
+    columns = sheet.read(doubtful)[0] if doubtful else []
+    numeric = [pc.any(pc.match_substring_regex(text(column), r"^\s*-?[\d.,]+\s*$")).as_py() for column in columns]
+    return [j for j in worded if j not in set(compress(doubtful, numeric))]
 
 
 def _counts_rows(sheet: Sheet, j: int) -> bool:
@@ -128,8 +146,9 @@ def _counts_rows(sheet: Sheet, j: int) -> bool:
 def _time_columns(sheet: Sheet, free: list[int]) -> list[int]:
     name = {j: words(sheet.headings[j]) for j in free}
     parts = {part_named(sheet.headings[j]): j for j in reversed(free[:30] + free[-30:])}
-    clocks = [j for j in free if _mostly(sheet.sample[j], _CLOCK)]
-    dates = [j for j in free if _mostly(sheet.sample[j], _DATE)]
+    unplain = [j for j in free if not _PLAIN.fullmatch("".join(sheet.sample[j][:1]))]
+    clocks = [j for j in unplain if _mostly(sheet.sample[j], _CLOCK)]
+    dates = [j for j in unplain if _mostly(sheet.sample[j], _DATE)]
     dates = [j for j in dates if _TIME.fullmatch(name[j])] or dates
     if len(dates) > 1 and not all(sheet.sample[j][0].isdecimal() for j in dates[1:]):
         choices = " or ".join(f"--time {sheet.headings[j]!r}" for j in dates[:4])
@@ -160,8 +179,9 @@ def _is_counter(sheet: Sheet, j: int, is_first: bool) -> bool:
 def _node_column(sheet: Sheet, time: list[int], free: list[int], worded: list[int], has_target: bool) -> int | None:
     """A column headed like one; the file's own name in every row; or words that tell rows of one time apart."""
     for j in free:
-        name, cells = words(sheet.headings[j]), set(sheet.sample[j]) - {""}
-        if _NODE.fullmatch(name) and not any(re.fullmatch(r"-?\d+[.,]\d*[1-9]\d*", cell) for cell in cells):
+        is_named = _NODE.fullmatch(words(sheet.headings[j]))
+        cells = set(sheet.sample[j]) - {""} if is_named or j == free[0] else set()
+        if is_named and not any(re.fullmatch(r"-?\d+[.,]\d*[1-9]\d*", cell) for cell in cells):
             return j
         if len(cells) == 1 and len(cell := fold(*cells)) > 3 and cell in fold(sheet.stem):
             return j
@@ -170,7 +190,8 @@ def _node_column(sheet: Sheet, time: list[int], free: list[int], worded: list[in
     if not choices or not time or not (has_target or len(free) - len(choices) == 1):
         return None
     columns, _ = sheet.read([*time, *choices])
-    if pc.count_distinct(columns[0]).as_py() > 0.9 * len(columns[0]) or len(time) > 1:
+    times = pa.table(columns[: len(time)], names=list(map(str, time)))
+    if len(times.group_by(times.column_names).aggregate([])) > 0.9 * len(times):
         varied = [
             j for j, column in zip(choices, columns[len(time) :], strict=True) if pc.count_distinct(column).as_py() > 1
         ]

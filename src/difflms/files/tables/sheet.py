@@ -3,6 +3,8 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,12 +15,15 @@ from difflms.errors import InputError
 from difflms.files.tables.numbers import to_numbers
 from difflms.problem.checks import Array
 
+_FLOAT = pa.float64()
+
 
 def fold(name: object) -> str:
     """A name without its letter case and stray spaces, by which it is compared."""
     return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
 
 
+@lru_cache(2**16)
 def words(heading: str) -> str:
     """A heading as plain words with no unit, such as "station id" for "Station_ID (WMO)"."""
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"[(\[].*[)\]]", "", fold(heading))))
@@ -34,6 +39,8 @@ class Sheet:
 
     def __init__(self, name: str, stem: str, header: list[str] | None, sample: list[list[str]]) -> None:
         self.name, self.stem, self.header, self.sample = name, stem, header, sample
+        self.hints: dict[int, Any] = {}  # Arrow types that plain columns may be parsed as at once, to save a pass
+        self._numbered = [str(j + 1) for j in range(len(sample))]
         self.above: list[tuple[int, list[str]]] = []
         self.below: list[tuple[int, list[str]]] = []
         self.skipped: list[tuple[int, list[str]]] = []
@@ -42,7 +49,7 @@ class Sheet:
     @property
     def headings(self) -> list[str]:
         """The header, or the numbers of the columns, from 1."""
-        return self.header or [str(j + 1) for j in range(len(self.sample))]
+        return self.header or self._numbered
 
     @property
     def columns(self) -> list[int]:
@@ -73,11 +80,11 @@ class Sheet:
             cells = to_numbers(cells, missing, self.separator, lambda at: place(at % rows, worded[at // rows]), advice)
             for i, j in enumerate(worded):
                 values[j] = cells[i * rows : (i + 1) * rows]
-        matrix = _matrix(values, rows)
+        matrix, has_infinity = _matrix(values, rows)
         for marker in missing:
             if re.fullmatch(r"[-+]?(\d+([.,]\d*)?(e[-+]?\d+)?|inf(inity)?)", marker, re.I):
                 matrix[matrix == float(marker.replace(",", "."))] = np.nan
-        if (endless := np.isinf(matrix)).any():
+        if has_infinity and (endless := np.isinf(matrix)).any():
             row, j = np.argwhere(endless)[0]
             raise InputError(f"{place(row, j)}: the value is infinite; {advice.format(matrix[row, j])}")
         return columns[: len(plain)], matrix
@@ -135,19 +142,26 @@ def labels(column: Any) -> tuple[list[str], Array]:
     for cell in text(encoded.dictionary).to_pylist():
         name = " ".join(cell.strip().strip('"').split())
         codes.append(found.setdefault(fold(name), (len(found), name))[0] if name else -1)
-    return [name for _, name in found.values()], np.array([*codes, -1])[encoded.indices.fill_null(-1).to_numpy()]
+    rows = encoded.indices.fill_null(-1).to_numpy()
+    return [name for _, name in found.values()], rows if len(found) == len(codes) else np.array([*codes, -1])[rows]
 
 
 def _is_numeric(kind: Any) -> bool:
     return bool(pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind))
 
 
-def _matrix(columns: list[Any], rows: int) -> Array:
-    """Columns side by side. Going a batch of rows at a time keeps the transposition in the cache."""
-    matrix, start = np.empty((rows, len(columns))), 0
-    floats = [column if column.type == pa.float64() else column.cast(pa.float64(), safe=False) for column in columns]
-    for batch in pa.table(floats, names=[""] * len(floats)).to_batches(max(256, 2**17 // max(len(floats), 1))):
-        if len(batch):
-            matrix[start : start + len(batch)] = batch.to_tensor(null_to_nan=True)
-            start += len(batch)
-    return matrix
+def _matrix(columns: list[Any], rows: int) -> tuple[Array, bool]:
+    """Columns side by side, and whether any value is infinite. Batches of rows keep the work in the cache."""
+    matrix = np.empty((rows, len(columns)))
+    floats = [column if column.type == _FLOAT else column.cast(_FLOAT, safe=False) for column in columns]
+    batches = pa.table(floats, names=[""] * len(floats)).to_batches(max(2048, 2**17 // max(len(floats), 1)))
+
+    def copy(batch: Any, end: int) -> bool:
+        if not len(batch):
+            return False
+        matrix[end - len(batch) : end] = block = np.asarray(batch.to_tensor(null_to_nan=True, row_major=False))
+        return bool(np.isinf(block).any())
+
+    ends = np.cumsum([len(batch) for batch in batches])
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        return matrix, any(list((pool.map if len(batches) > 1 else map)(copy, batches, ends)))
