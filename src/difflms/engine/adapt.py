@@ -34,10 +34,10 @@ class Adaptation:
         sample = {"u": u, "d": d, "error": d - prediction, "bias": 0.0}
         self._watch(k, anchor, sample, present)
         after = (self._shared if recipe.shares else self._own)(k, offset, anchor, sample, present)
-        updates = [(state.private[name][k], after.pop(name)) for name in state.private if name in after]
         after = before | after
         if not recipe.a2 or "estimate" in state.outbox["a2"]:
             after = finish(state, k, after, anchor)
+        updates = [(state.private[name][k], after.pop(name)) for name in state.private if name in after]
         if recipe.a2:
             assign(updates + Combination(recipe.a2, state).emit(k, after))
             return {}

@@ -73,13 +73,13 @@ class State:
 
     def about(self, k: Index) -> dict[str, Any]:
         """What every part may read about node k."""
-        start, stop = links_into(k)
+        (start, stop), hears = links_into(k), self.recipe.exchanges or self.recipe.shares
         return {
             "step": table("step")[k],
             "size": self.recipe.size,
             "gaps": self.recipe.gaps or self.recipe.lossy,
             "intake": table("intake")[k] if self.recipe.shares else 1.0,
-            "degree": (stop - start).convert("sitofp", "double"),
+            "degree": (stop - start).convert("sitofp", "double") if hears else 1.0,
         }
 
 
