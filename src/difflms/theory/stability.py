@@ -13,8 +13,10 @@ from difflms.theory.krylov import gmres, spectral_radius
 from difflms.theory.operators import adjoint
 from difflms.theory.recursion import Recursion
 from difflms.theory.steady import Loop, loop
+from difflms.theory.stein import SINGLE_FROM
 
-TOLERANCE = 1e-6
+# The relative error of the largest stable scaling, for small problems and for those solved in single precision.
+TOLERANCE, LARGE_TOLERANCE = 1e-6, 1e-3
 MOST_TERMS = 300
 
 
@@ -65,12 +67,13 @@ def largest_scaling(recursion: Recursion, stable: bool) -> float:
     low, high = (1.0, np.inf) if stable else (0.0, 1.0)
     low = low if recursion.consensus else max(low, min(safe, high))
     factor, known = low or min(safe, 0.5), [(np.inf, -1.0)]
+    tolerance = TOLERANCE if recursion.own.shape[1] < SINGLE_FROM else LARGE_TOLERANCE
     for _ in range(80):
-        gain = _loop_gain(replace(recursion, step=factor * recursion.step))
+        gain = _loop_gain(replace(recursion, step=factor * recursion.step), tolerance)
         low, high = (factor, high) if gain < 1 else (low, factor)
-        if abs(gain - 1) < TOLERANCE:
-            return factor
-        if low > high * (1 - TOLERANCE) or high < 1e-9 * min(safe, 1):
+        if abs(gain - 1) < tolerance:
+            return factor / max(gain, 1)
+        if low > high * (1 - tolerance) or high < 1e-9 * min(safe, 1):
             break
         if 0 < gain < np.inf:
             known.append((1 / factor, 1 / gain - 1))
@@ -90,13 +93,12 @@ def _identity(recursion: Recursion) -> Array:
     return recursion.modes.white(1.0 * (sharing.k == sharing.j)).astype(sharing.curvature.dtype)
 
 
-def _loop_gain(recursion: Recursion) -> float:
+def _loop_gain(recursion: Recursion, tolerance: float) -> float:
     """κ, or infinity if the mean does not converge."""
     if (matrix := _loop_matrix(recursion)) is not None:
         return spectral_radius(matrix.dot, np.ones(len(matrix)), TOLERANCE / 10)
     if (closed := loop(recursion)) is None:
         return np.inf
-    tolerance = max(TOLERANCE / 10, 30 * closed.stein.precision)
     return spectral_radius(lambda S: closed.feedback(closed.response(S)), _identity(recursion), tolerance)
 
 

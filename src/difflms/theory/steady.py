@@ -49,15 +49,16 @@ class Loop:
             kept.append(keep(K := self.response(S * scale)))
             return self.feedback(K) / scale
 
-        coefficients = gmres(turn, first / scale, 10 * max(tolerance, self.stein.precision))
+        coefficients = gmres(turn, first / scale, max(10 * tolerance, 40 * self.stein.precision))
         return kept[0] + sum(c * K for c, K in zip(coefficients, kept[1:], strict=True))
 
 
 def loop(recursion: Recursion, single: bool = True) -> Loop | None:
     """None if the mean does not converge."""
-    rates = np.linalg.eigvalsh(recursion.pull.mean(axis=0))
-    rates = rates[rates > 1e-12 * rates.max()]
-    prepared = stein.prepare(recursion.B(), rates.min() if rates.size else 1.0, single)
+    # The slowest mode is between that of the typical node alone and that of all nodes pooled.
+    rates = np.linalg.eigvalsh(np.concatenate([recursion.pull, recursion.pull.mean(axis=0, keepdims=True)]))
+    slowest = np.where(rates > 1e-12 * rates.max(), rates, 1).min(axis=(1, 2))
+    prepared = stein.prepare(recursion.B(), min(slowest[-1], 2 * np.sort(slowest)[len(slowest) // 2]), single)
     return Loop(recursion, prepared, recursion.before, recursion.after) if prepared else None
 
 

@@ -10,10 +10,13 @@ from difflms.theory.operators import adjoint, inner
 # From this size, products run in single precision if the series is short enough to lose only a few millionths.
 SINGLE_FROM = 400
 SINGLE_SQUARINGS = 10
-PRECISION = {"f": 2e-6, "d": 1e-12}
+PRECISION = {"f": 5e-6, "d": 1e-12}
 # A mode that decays by less than this per iteration cannot be told from one that stays.
 STILL = 2e-14
 PANELS = 4
+PROBES = 16
+# Adding this and taking it away rounds entries to multiples of 1e-10.
+SWAMP = 2.0**-10
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,13 +45,15 @@ class Stein:
         """P, for a Hermitian C."""
         if self.powers[0].real.dtype.char == "d":
             return self._sum(C)
-        scale = abs(C).max() or 1.0
-        return self._sum((C / scale).astype("F" if np.iscomplexobj(C) else "f")) * np.float64(scale)
+        scale = abs(C.diagonal(axis1=1, axis2=2)).max() or np.float64(1)
+        single = np.divide(C, scale, out=np.empty(C.shape, "F" if np.iscomplexobj(C) else "f"), casting="same_kind")
+        return self._sum(single) * scale
 
     def _sum(self, C: Array) -> Array:
         P = C if self.J is None else _around(self.J, C)
         for B in self.powers:
-            P = P + _around(B, P)
+            term = _around(B, P)
+            P = np.add(term, P, out=term)
         return P
 
 
@@ -68,14 +73,14 @@ def _around(B: Array, P: Array) -> Array:
 def prepare(B: Array, decay: float, single: bool = True) -> Stein | None:
     """None if the powers of B grow or oscillate for ever. `decay` is a guess of 1 − ρ(B); only speed depends on it."""
     root = min(np.sqrt(max(decay, STILL)), 1.0)
-    q, identity = (1 - root) / (1 + root), np.eye(B.shape[-1])
-    J, shifted = None, B
+    q, J, shifted = (1 - root) / (1 + root), None, B
     if q > 0.4:
+        scale = np.sqrt(1 - q**2)
         try:
-            J = np.linalg.inv(identity - q * B) * np.sqrt(1 - q**2)
+            J = np.linalg.inv(_plus_identity(-q / scale * B, 1 / scale))
         except np.linalg.LinAlgError:
             return None
-        shifted = (np.sqrt(1 - q**2) * J - identity) / q
+        shifted = _plus_identity(scale / q * J, -1 / q)
     with np.errstate(over="ignore", invalid="ignore"):
         if single and B.shape[-1] >= SINGLE_FROM and (powers := _single_powers(shifted)):
             return Stein(None if J is None else _single(J), powers)
@@ -88,15 +93,25 @@ def prepare(B: Array, decay: float, single: bool = True) -> Stein | None:
     return rest and replace(rest, unlearnt=limit)
 
 
+def _plus_identity(matrices: Array, factor: float) -> Array:
+    np.einsum("gii->gi", matrices)[...] += factor
+    return matrices
+
+
 def _single(matrix: Array) -> Array:
     # Tiny entries are dropped: their products would be subnormal, which is very slow on some processors.
-    return np.where(abs(matrix) > 1e-10, matrix, 0).astype("F" if np.iscomplexobj(matrix) else "f", copy=False)
+    single = matrix.astype("F" if np.iscomplexobj(matrix) else "f", order="C", copy=False)
+    parts = single.view("f")
+    parts += SWAMP
+    parts -= SWAMP
+    return single
 
 
 def _single_powers(B: Array) -> list[Array] | None:
-    powers = [_single(B)]
-    while not inner(powers[-1], powers[-1]) ** 2 < PRECISION["f"] * 10:
-        if len(powers) > SINGLE_SQUARINGS or not inner(powers[-1], powers[-1]) < 1e12:
+    """Whether another power is needed is judged from what it would do to a few random vectors."""
+    powers, probes = [_single(B)], np.random.default_rng(0).standard_normal((B.shape[-1], PROBES), np.float32)
+    while not (size := np.linalg.norm(powers[-1] @ (powers[-1] @ probes)) ** 2 / PROBES) < 10 * PRECISION["f"]:
+        if len(powers) > SINGLE_SQUARINGS or not size < 1e12:
             return None
         powers.append(_single(powers[-1] @ powers[-1]))
     return powers
