@@ -67,7 +67,7 @@ def fit_of(result: Dataset) -> Fit:
         intercepts=dict(zip(names, result["intercepts"].values, strict=True)),
     )
     notes = tuple(json.loads(result.attrs["notes"]))
-    return Fit(network, times, tuple(result["term"].values), fitted, lambda: assessment, notes)
+    return Fit(network, times, tuple(result["term"].values), fitted, assessment, notes)
 
 
 def node_columns(fit: Fit) -> dict[str, Any]:

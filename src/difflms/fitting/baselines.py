@@ -15,7 +15,7 @@ from difflms.lanes.memory import integer, table
 from difflms.lanes.values import Lanes
 from difflms.problem.checks import Array
 
-CHUNK_BYTES = 2**20
+CHUNK_BYTES = 2**18
 # Directions in which the regressors have less than this share of their power are left out of the solution.
 RANK_TOLERANCE = 1e-12
 

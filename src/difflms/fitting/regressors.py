@@ -14,7 +14,7 @@ from difflms.parts import stuck
 MEMORY = 1000
 # An input that is missing this many times running no longer holds up learning from the others.
 PATIENCE = 20
-# A difference this small beside its terms is rounding error, which would differ from one unit to another.
+# A difference this small beside the values seen is rounding error, which would differ from one unit to another.
 ROUNDING = 1e-13
 
 
@@ -93,7 +93,7 @@ class _Scaled(_Raw):
         if self.inputs:
             base, whole = self._with_inputs(base, whole)
         else:
-            self.u.put((0,), _less(last, self.state("level").get()))
+            self.u.put((0,), _less(last, self.state("level").get(), absolute(last) + sqrt(spread)))
         self.u.set(self.u.get() * (inverse := 1 / unit))
         self.emit(where(whole & (spread > 0), (y - base) * inverse, float("nan")), base, unit)
         self._remember(last, started, live)
@@ -114,7 +114,9 @@ class _Scaled(_Raw):
         for j in span(0, size):
             value = self.u.at(j)
             mean, known = self._mean(j, value, whole & ~isnan(value))
-            self.u.put((j,), where(known & ~isnan(value), _less(value, mean), 0.0))
+            largest = self._column("largest", j)
+            largest.set(where(absolute(value) > largest.get(), absolute(value), largest.get()))
+            self.u.put((j,), where(known & ~isnan(value), _less(value, mean, largest.get()), 0.0))
         mean, known = self._mean(size, self.y - base, whole)
         if self.intercept and not self.lags:
             mean = where(known, mean, where(self.state("count").get() > 0, self.state("level").get(), float("nan")))
@@ -156,5 +158,5 @@ def _rate(count: Any) -> Any:
     return maximum(1 / maximum(count, 1.0), 1 / MEMORY)
 
 
-def _less(value: Any, mean: Any) -> Any:
-    return where(absolute(value - mean) > ROUNDING * absolute(value), value - mean, 0.0)
+def _less(value: Any, mean: Any, size: Any) -> Any:
+    return where(absolute(value - mean) > ROUNDING * size, value - mean, 0.0)

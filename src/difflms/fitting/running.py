@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from difflms.engine.adapt import Adaptation
 from difflms.engine.network import Observer, each_weight, network_kernel
 from difflms.engine.recipe import Recipe, prepare
 from difflms.fitting.features import Sampler
@@ -29,15 +30,21 @@ WEIGHT_INTERVAL = 11
 
 
 class Predictions(Observer):
-    """Stores each prediction; if `options` is true, after turning it back into the target's units."""
+    """Stores each prediction; if `options` is true, after turning it back into the target's units.
+
+    Guarded RLS holds the model that it would have had alone, so that baseline comes with the run.
+    """
 
     def begin(self, i: Lanes, row: Lanes) -> None:
         self.offset = i * integer("nodes")
 
     def predicted(self, k: Lanes, at: Lanes, prediction: Any) -> None:
-        if self.options:
-            prediction = table("base")[at].get() + table("unit")[at].get() * prediction
-        table("predictions", (), self.state.recipe.complex)[self.offset + k].set(prediction)
+        made, recipe = {"predictions": prediction}, self.state.recipe
+        if recipe.law is guarded_rls and not recipe.shares:
+            made["alone"] = Adaptation(self.state).u[at].get() @ self.state.private["alone"][k].get()
+        for name, value in made.items():
+            in_units = table("base")[at].get() + table("unit")[at].get() * value if self.options else value
+            table(name, (), recipe.complex)[self.offset + k].set(in_units)
 
     def end(self, i: Lanes) -> None:
         for exchange in self.state.recipe.exchanges[-1:]:
@@ -70,16 +77,17 @@ class Pass:
         recipe, tables, counts = reused(self._network, _prepared, setup, task.scenario, task.gaps)
         kernel = network_kernel(recipe, 1, Predictions, not features.plain)
         layout = reused(self._network, _layout, kernel, counts)
-        require_memory(layout.bytes + task.target.nbytes, "this fit", "use fewer nodes, lags or inputs")
+        require_memory(layout.bytes + 4 * task.target.nbytes, "this fit", "use fewer nodes, lags or inputs")
         stride = max(1, int(STRIDE_WORK / (layout.bytes / 8 * self._network.links / nodes * (1 + features.size / 16))))
         chunk = max(1, min(stride, CHUNK_BYTES // (8 * nodes * (features.size + 3))))
         self._stride = stride - stride % chunk
         sampler = None if features.plain else Sampler(features, task.target, task.inputs, chunk)
         sizes = {"seed": task.seed, "trials": 0, "iterations": self._times, "chunk": chunk if sampler else self._times}
         self._memory = Memory(layout, {**tables} | {name: np.array([n]) for name, n in sizes.items()})
-        self._predictions = np.empty_like(task.target)
+        self._made = {name: np.empty_like(task.target) for name in ("predictions", "alone") if name in kernel.slots}
+        self.gives_alone = "alone" in self._made
         samples = sampler.samples if sampler else {"u": task.inputs, "d": task.target}
-        run = self._memory.bind(kernel, {"predictions": self._predictions, **samples})
+        run = self._memory.bind(kernel, self._made | samples)
         self._advance = in_turn([sampler.fill, run], chunk) if sampler else run
 
     def steps(self) -> Iterator[float]:
@@ -94,4 +102,5 @@ class Pass:
             weights = state["weights"] / ((self._times - 1) // WEIGHT_INTERVAL + 1)
         if weights is not None and self._setup.law.part is guarded_rls:
             weights = influence(self._network, weights, state["law.node.given"], state["law.node.reliance"])
-        return Outcome(self._predictions, self._memory.values("w").copy(), weights)
+        alone = Outcome(self._made["alone"], self._memory.values("law.node.alone")) if self.gives_alone else None
+        return Outcome(self._made["predictions"], self._memory.values("w").copy(), weights, alone)

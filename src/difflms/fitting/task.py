@@ -5,9 +5,8 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
 from difflms.errors import InputError
+from difflms.fitting.arrays import survey
 from difflms.fitting.features import Features
 from difflms.fitting.reuse import setup_of
 from difflms.parts.algorithm import Algorithm
@@ -43,10 +42,10 @@ class Task:
     notes: tuple[str, ...] = ()
     read_with: Mapping[str, Any] | None = None
     setups: Mapping[str, Setup] = field(init=False, repr=False)
-    _sums: tuple[Any, ...] = field(init=False, repr=False)
+    _surveys: tuple[Any, ...] = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        vars(self).update(seed=whole(self.seed, "seed", 0, MAX_SEED), setups={}, _sums=self._checksums())
+        vars(self).update(seed=whole(self.seed, "seed", 0, MAX_SEED), setups={}, _surveys=self._survey())
         for name, algorithm in self.algorithms.items():
             with self.blaming(name):
                 vars(self)["setups"][name] = setup_of(algorithm, self.scenario)
@@ -54,29 +53,30 @@ class Task:
     @property
     def gaps(self) -> bool:
         """Whether a sample can be missing. A kernel that need not look for that is faster."""
-        return not self.features.plain or any(
-            np.isnan(values.view(float).max()) for values in (self.target, self.inputs)
-        )
+        return not self.features.plain or any(missing for missing, _ in self._surveys)
 
     def blaming(self, name: str) -> AbstractContextManager[None]:
         return blaming(f"algorithm {name!r}")
 
     def require_unchanged(self) -> None:
         """The arrays may be the caller's own, since a copy would cost as much as the fit."""
-        if self._checksums() != self._sums:
+        if self._survey() != self._surveys:
             raise InputError("u or d has changed since the fit; ask for its baselines first, or fit a copy")
 
-    def _checksums(self) -> tuple[Any, ...]:
-        return tuple(values.view(np.uint64).sum() for values in (self.target, self.inputs))
+    def _survey(self) -> tuple[tuple[bool, bytes], ...]:
+        names = ("d", "u") if self.features.plain else ("target", "inputs")
+        return tuple(map(survey, (self.target, self.inputs), names))
 
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
     """What one algorithm did: `predictions[T, N]` in the target's units, and the nodes' last `estimates[N, M]`.
 
-    `weights` is the mean weight per link, where it is known.
+    `weights` is the mean weight per link, where it is known. `alone` is the outcome without cooperation, where
+    the same run gives it.
     """
 
     predictions: Array
     estimates: Array
     weights: Array | None = None
+    alone: "Outcome | None" = None

@@ -20,11 +20,11 @@ from difflms.problem.checks import Array
 from difflms.problem.network import Network
 
 # The prior precision of a coefficient on a lag, which is a pure number and seldom exceeds one.
-LAG_PRECISION = 3.0
+LAG_PRECISION = 2.0
 # The shared (J, h) is a mean over nodes and not a sum, so its prior counts for less.
-SHARED_PRIOR = 0.2
-# Before any evidence a node relies this much on the shared model, give or take 1 / sqrt(DOUBT).
-RELIANCE, DOUBT = 0.9, 1.5
+SHARED_PRIOR = 0.35
+# Before any evidence a node's reliance on the shared model is one, and this is the precision of that belief.
+FAITH = 3.0
 # Error power is tracked slowly, so that calm spells get no extra weight, and quickly, to notice a fault.
 SLOW, QUICK = 0.005, 0.1
 # One error counts as at most this many times the usual power.
@@ -42,33 +42,34 @@ def _model(information: Any, evidence: Any, power: Any, lags: Any, prior: float)
 
 def _estimate(node: Any, lags: Any) -> Any:
     shared = _model(node.information, node.evidence, node.power, lags, SHARED_PRIOR)
-    return node.alone + node.reliance * (shared - node.alone)
+    return where(node.degree > 1, node.alone + node.reliance * (shared - node.alone), node.alone)
 
 
 def _realign(message: Any) -> None:
     message.evidence += message.information @ (message.estimate - message.sent)
 
 
-def _precision(node: Any, sample: Any, rate: Any, quick: Any) -> Any:
-    """1 / σ², where σ² is the node's usual error power, or half the recent one if that is more."""
-    error = abs2(sample.error)
+def _precision(node: Any, sample: Any, error: Any, rate: Any, quick: Any, lags: Any) -> Any:
+    """1 / σ², where σ² is the usual power of the own model's errors, or half the recent one if that is more."""
     node.recent += quick * (error - node.recent)
     limit = maximum(OUTLIER * rate, 1.0) * node.usual
     node.usual += where(node.usual > 0, minimum(rate * error, limit), rate * error) - rate * node.usual
-    variance = maximum(maximum(node.usual, 0.5 * node.recent), EXACT * abs2(sample.d))
-    return where((variance > TINY) & (rate > 0), 1 / variance, 0.0)
+    # A first error that is small by luck would give its sample the weight of thousands. A lag shows how large errors
+    # can be; without one, the first sample serves only to find that out.
+    guess = where(lags > 0, abs2(sample.u[0]) / (node.count * node.count), 0.0)
+    variance = maximum(maximum(node.usual, 0.5 * node.recent), EXACT * abs2(sample.d) + guess)
+    return where((variance > TINY) & (rate > 0) & ((lags > 0) | (node.count > 1)), 1 / variance, 0.0)
 
 
-def _weigh_models(node: Any, sample: Any, precision: Any, keep: Any, quick: Any) -> Any:
+def _weigh_models(node: Any, own_error: Any, error: Any, precision: Any, keep: Any, quick: Any) -> Any:
     """Regresses the own model's errors on the difference between the two predictions, which gives the reliance.
 
     Returns how well the shared model fits this node, from 0 to 1.
     """
-    own_error = sample.d - sample.u @ node.alone
-    difference = (own_error - sample.error) / node.reliance
+    difference = (own_error - error) / node.reliance
     node.benefit = keep * node.benefit + precision * (own_error * conj(difference)).real
     node.contrast = keep * node.contrast + precision * abs2(difference)
-    node.reliance = clip((node.benefit + DOUBT * RELIANCE) / (node.contrast + DOUBT), 1e-3, 1.0)
+    node.reliance = clip((node.benefit + FAITH) / (node.contrast + FAITH), 1e-3, 1.0)
     node.misfit += quick * (abs2(own_error - difference) - node.misfit)
     return where(node.misfit > node.recent, abs2(node.recent / node.misfit), 1.0)
 
@@ -81,7 +82,7 @@ def _check(step: Array, **options: Any) -> None:
 @adaptation(
     state={"own_information": Matrix(), "own_evidence": Vector(), "own_power": 0.0, "alone": Vector()}
     | {"count": 0.0, "usual": 0.0, "recent": 0.0, "misfit": 0.0, "given": 0.0}
-    | {"benefit": 0.0, "contrast": 0.0, "reliance": RELIANCE}
+    | {"benefit": 0.0, "contrast": 0.0, "reliance": 1.0}
     | {"last": Number(like_data=True), "chance": 1.0, "repeats": 0.0},
     shared={"information": Matrix(), "evidence": Vector(), "power": 0.0},
     finish=_estimate,
@@ -101,8 +102,9 @@ def guarded_rls(node: Any, sample: Any, lags: Any = 0.0) -> None:
     quick, keep = where(taken, QUICK, 0.0), where(taken, 1 - node.step, 1.0)
     node.chance, node.repeats = stuck.after(node.chance, node.repeats, d == node.last, 0.5 * rate)
     node.last = d
-    precision = _precision(node, sample, rate, quick)
-    trust = precision * _weigh_models(node, sample, precision, keep, quick)
+    own_error = d - u @ node.alone
+    precision = _precision(node, sample, abs2(own_error), rate, quick, lags)
+    trust = precision * _weigh_models(node, own_error, sample.error, precision, keep, quick)
     node.given += trust
     square, product = outer(conj(u), u), conj(u) * d
     node.own_information = keep * node.own_information + precision * square

@@ -55,15 +55,18 @@ def _cooperation(fit: Fit, name: str) -> str:
         return "Without cooperation the same filter diverges."
     if not abs(gain) >= NO_GAIN:
         return "Cooperation makes no difference to the one-step error."
-    said = f"Cooperation {'lowers' if gain > 0 else 'raises'} the one-step error by {abs(gain):.1%}"
+    said = f"Cooperation {_effect(gain)}"
     sound = np.array([not fault for fault in faults(fit)])
     if not sound.all() and (rest := _total(alone, sound)):
-        said += f" (without the suspect sensors, the change is {_total(fit[name], sound) / rest - 1:+.1%})"
+        gain = 1 - _total(fit[name], sound) / rest
+        said += f"; without the suspect sensors it {_effect(gain)}"
     return said + (
-        ", which is little: given this many samples, a node learns nearly as well alone."
-        if 0 < gain < SMALL_GAIN
-        else "."
+        ". That is little: on this record a node learns nearly as well alone." if 0 < gain < SMALL_GAIN else "."
     )
+
+
+def _effect(gain: float) -> str:
+    return f"{'lowers' if gain > 0 else 'raises'} the one-step error by {abs(gain):.1%}"
 
 
 def _total(score: Score, nodes: Array) -> float:
@@ -110,10 +113,14 @@ def node_table(fit: Fit, most: int = MOST_ROWS) -> Table:
         notes = [f"{len(shown)} of {fit.network.nodes:,} nodes: suspects, then the largest errors. --out lists all."]
     terms = fit.terms[:MOST_TERMS] if np.isrealobj(first.estimates) else fit.terms[: MOST_TERMS // 2]
 
+    linked = fit.network.neighbourhood_size > 1
+
     def row(k: int) -> list[object]:
         mse, count = first.node_mse[k], found.last_value.counts[k]
         errors = [figure(mse, ".4g"), _change(mse, alone.node_mse[k]), _change(mse, found.last_value.node_mse[k])]
-        model = ["-" if np.isnan(w) else f"{w:.3g}" for w in first.estimates[k, : len(terms)]]
+        model = [
+            "-" if np.isnan(w) or not (count or linked[k]) else f"{w:.3g}" for w in first.estimates[k, : len(terms)]
+        ]
         remark = "diverged" if first.diverged[k] else fault[k] or "no readings" * (not count)
         return [fit.network.names[k], f"{count:,}", *errors, *model, remark]
 

@@ -79,7 +79,7 @@ class Fit(Mapping[str, Fitted]):
     times: Array
     terms: tuple[str, ...]
     fitted: Mapping[str, Fitted]
-    assess: Callable[[], Assessment] = field(repr=False)
+    assess: Assessment | Callable[[], Assessment] = field(repr=False)
     notes: tuple[str, ...] = ()
     algorithms: Mapping[str, Algorithm] = field(default_factory=dict)
 
@@ -118,7 +118,7 @@ class Fit(Mapping[str, Fitted]):
 
     @cached_property
     def assessment(self) -> Assessment:
-        return self.assess()
+        return self.assess if isinstance(self.assess, Assessment) else self.assess()
 
     @property
     def intercepts(self) -> Array:

@@ -1,0 +1,77 @@
+"""What a fit is judged against: the baselines, and the search for faulty sensors."""
+
+from collections.abc import Collection, Hashable, Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from difflms.fitting.baselines import Hindsight
+from difflms.fitting.frozen import frozen_spells
+from difflms.fitting.noisy import noisy_spells
+from difflms.fitting.running import Pass
+from difflms.fitting.scoring import score
+from difflms.fitting.task import Outcome, Task
+from difflms.parts.setup import Setup
+from difflms.problem.checks import Array
+from difflms.results.fitted import Assessment, Score, Suspect
+
+
+class Rivals:
+    """`jobs` do all that needs no algorithm's outcome. Those named in `supplied` bring their own without cooperation.
+
+    Algorithms that differ only in how they cooperate share one run without it.
+    """
+
+    def __init__(self, task: Task, supplied: Collection[str]) -> None:
+        self._task, self._hindsight = task, Hindsight(task)
+        self._filters = {name: _filter(setup) for name, setup in task.setups.items() if name not in supplied}
+        setups = {key: task.setups[name] for name, key in self._filters.items()}
+        self._alone = {
+            key: Pass(task, replace(setup, strategy="alone", a1=None, c=None, a2=None)) for key, setup in setups.items()
+        }
+        self._scores: list[Score] = []
+        self._spells: list[tuple[int, int, int, str]] = []
+        self._real = np.ascontiguousarray(task.target.real)
+        self.jobs = [*(each.steps() for each in self._alone.values()), self._from_readings()]
+
+    def assessment(self, outcomes: Mapping[str, Outcome]) -> Assessment:
+        task, sampler, (last_value, pooled) = self._task, self._hindsight.sampler, self._scores
+        lone = {name: each.alone or self._alone[self._filters[name]].outcome() for name, each in outcomes.items()}
+        alone = {name: score(task.target, each.predictions, each.estimates) for name, each in lone.items()}
+        if task.features.inputs:
+            sound = [lone[name].predictions for name, scored in alone.items() if not scored.diverged.any()]
+            self._find_noisy(self._explained(sound[0] if sound else self._hindsight.pooled))
+        names, zeros = task.scenario.network.names, np.zeros(task.scenario.nodes)
+        return Assessment(
+            last_value=last_value,
+            alone=alone,
+            pooled=pooled,
+            pooled_estimate=task.features.coefficients(self._hindsight.estimate),
+            suspects=tuple(Suspect(names[k], why, *task.times[[a, b]]) for k, a, b, why in sorted(self._spells)),
+            intercepts={n: sampler.intercepts(each.estimates) if sampler else zeros for n, each in outcomes.items()},
+        )
+
+    def _from_readings(self) -> Iterator[float]:
+        yield from self._hindsight.steps()
+        self._scores = [score(self._task.target, each) for each in (self._hindsight.last_value, self._hindsight.pooled)]
+        self._spells += [(*spell, "frozen") for spell in frozen_spells(self._real)]
+        if not self._task.features.inputs:
+            self._find_noisy(None)
+
+    def _find_noisy(self, predictions: Array | None) -> None:
+        self._spells += [(*spell, "noisy") for spell in noisy_spells(self._real, predictions)]
+
+    def _explained(self, predictions: Array) -> Array:
+        """Without the predictions that lacked an input, whose errors are no fault of the target's sensor."""
+        kept = predictions.real.copy()
+        for column in np.moveaxis(self._task.inputs, 2, 0) if self._task.gaps else ():
+            if not (lacking := np.isnan(column)).all():
+                kept[lacking] = np.nan
+        return kept
+
+
+def _filter(setup: Setup) -> Hashable:
+    options = tuple(
+        (name, repr(value) if np.ndim(value) == 0 else value.tobytes()) for name, value in setup.law.options.items()
+    )
+    return setup.law.part, setup.step.tobytes(), options
