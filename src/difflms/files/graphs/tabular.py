@@ -142,7 +142,11 @@ def _edges(sheet: Sheet, ends: list[tuple[int, int]], early: Sequence[tuple[str,
     ends = sorted(ends, key=lambda end: all(map(is_value, filter(None, sheet.sample[end[0]]))))
     weights = [j for j, heading in enumerate(sheet.headings) if words(heading) in _WEIGHT][:1]
     columns, weight = sheet.read([j for end in ends for j in end], weights)
-    spellings = [_both_ends(columns[i], columns[i + 1], early) for i in range(0, len(columns), 2)]
+    # A last row with one end looks like a remark, unless it is a single word.
+    lone = [row for row in sheet.below if len(row[1]) > 1 and re.fullmatch(r"[\w-]+", "".join(row[1]))]
+    sheet.below = [row for row in sheet.below if row not in lone]
+    extra = [*early, *(("".join(cells), "") for _, cells in lone)]
+    spellings = [_both_ends(columns[i], columns[i + 1], extra) for i in range(0, len(columns), 2)]
     names, pairs = spellings[0]
     namings = [_typed(names)]
     for other, codes in spellings[1:]:
@@ -157,9 +161,9 @@ def _edges(sheet: Sheet, ends: list[tuple[int, int]], early: Sequence[tuple[str,
     return Chart(sheet.name, [[naming[k] for k in order] for naming in namings], np.argsort(order)[pairs[linked]])
 
 
-def _both_ends(senders: Any, receivers: Any, early: Sequence[tuple[str, str]]) -> tuple[list[str], Array]:
+def _both_ends(senders: Any, receivers: Any, rows: Sequence[tuple[str, str]]) -> tuple[list[str], Array]:
     """The names in two columns, in the order in which rows bring them, and each row as a pair of their numbers."""
-    extra = [pa.array(side, pa.string()) for side in zip(*early, strict=True)] or [pa.array([], pa.string())] * 2
+    extra = [pa.array(side, pa.string()) for side in zip(*rows, strict=True)] or [pa.array([], pa.string())] * 2
     cells = pa.chunked_array([*text(senders).chunks, extra[0], *text(receivers).chunks, extra[1]])
     names, codes = labels(cells.take(np.arange(len(cells)).reshape(2, -1).T.ravel()))
     numbers = _typed(names)

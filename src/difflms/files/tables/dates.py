@@ -91,8 +91,10 @@ def _formats(cell: str) -> list[str]:
             orders = orders[2:]
         elif not a.isdigit():
             orders = orders[1:2]
-        else:  # with points, or a month's name in the middle, the month never comes first
-            orders = orders[: 2 if year == "%Y" else 3][:: 2 if "." in s or not b.isdigit() else 1]
+        elif not b.isdigit():
+            orders = orders[:1]
+        else:  # with points, the month never comes first
+            orders = orders[: 2 if year == "%Y" else 3][:: 2 if "." in s else 1]
         name = next((part for part in (a, b) if not part.isdigit()), None)
         start = re.sub(r"\w+", "%a" if len(weekday.strip(", ")) == 3 else "%A", weekday) if weekday else ""
         months = ["%b", "%B"] if name else ["%m"]

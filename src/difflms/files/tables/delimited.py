@@ -32,11 +32,11 @@ class TextSheet(Sheet):
             rows = list(layout.split(layout.first_lines(data), self.separator))
         if not rows:
             raise NoTable(f"{name}: is empty")
-        self._is_quoted, self._is_evened = data.find(b'"', data.find(b"\n")) >= 0, False
         self._width, header, start = layout.find_table(rows)
         self._first_line = rows[start][0]
         self._start = sum(map(len, islice(io.BytesIO(data), self._first_line - 1)))
         self._end, below = self._find_end()
+        self._is_quoted, self._is_evened = data.find(b'"', self._start) >= 0, False
         body = [self._padded(cells) for line, cells in rows[start:] if not below or line < below[0][0]]
         super().__init__(name, stem, None, [list(column) for column in zip(*body, strict=True)])
         self.above, self.below = rows[:start], below
@@ -111,7 +111,9 @@ class TextSheet(Sheet):
             pyarrow.csv.ReadOptions(
                 column_names=[str(j) for j in range(self._width)], block_size=min(2**30, 2**20 + 8192 * self._width)
             ),
-            pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=self._is_quoted),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.separator, quote_char=self._is_quoted and '"', newlines_in_values=self._is_quoted
+            ),
             pyarrow.csv.ConvertOptions(
                 column_types=types,
                 include_columns=list(types),

@@ -90,26 +90,32 @@ def _usual_phase(early: Array, step: float) -> float:
 
 def _infer_step(series: list[Array], dated: bool) -> tuple[float, bool]:
     """The shortest spacing that is common, and whether it counts calendar months."""
-    gaps = np.concatenate([np.diff(times[:100_000]) for times in series])
+    gaps = np.concatenate([np.diff(times) for times in series])
     if not len(gaps):
         gaps = np.diff(_distinct(np.concatenate(series)))
     if not len(gaps):
         return (DAY if dated else 1), False
-    short = np.quantile(gaps, 0.25, method="lower")
+    some = gaps[:: 1 + len(gaps) // 100_000]
+    short = np.quantile(some, 0.25, method="lower")
     if dated and short >= 27 * DAY and (months := _months_apart(series)):
         return months, True
-    usual = gaps[(gaps > 0.6 * short) & (gaps < 1.5 * short)]
+    usual = some[(some > 0.6 * short) & (some < 1.5 * short)]
     step, share = _commonest(usual)
-    mean = float(usual.mean())
-    if dated and share > 0.5 and (share > 0.9 or abs(step - mean) * len(usual) < step):
+    if share > 0.99 and step % 1 == 0:
         return step, False
-    # Jittered or rounded times: the roundest step that does not drift off the grid in the course of the record.
+    return _roundest_step(gaps, float(usual.mean()), len(series), dated), False
+
+
+def _roundest_step(gaps: Array, rough: float, series: int, dated: bool) -> float:
+    """For jittered or rounded times, the roundest step that does not drift off them in the course of a record."""
+    steps = np.rint(gaps / rough)
+    clear = np.abs(gaps / rough - steps) < 0.45
+    mean = float(gaps[clear].sum() / steps[clear].sum())
+    jitter = float(np.abs(gaps - steps * mean)[clear].max()) + 1e-12 * mean
+    leeway = min(0.15 * mean, 2 * jitter) * series / steps[clear].sum()
     units = _UNITS.values() if dated else 10.0 ** (np.floor(np.log10(mean)) - np.arange(12))
-    leeway = max(3 * float(usual.std()) / np.sqrt(len(usual)), 1e-12 * mean)
-    leeway = min(leeway, _SLACK * mean / len(usual)) if len(usual) == len(gaps) else leeway
-    rounded = (round(mean / unit) * unit for unit in units)
-    step = next((step for step in rounded if abs(step - mean) <= leeway), mean)
-    return (step if dated else float(f"{step:.12g}")), False
+    step = next((step for unit in units if abs((step := round(mean / unit) * unit) - mean) <= leeway), mean)
+    return step if dated else float(f"{step:.12g}")
 
 
 def _months_apart(series: list[Array]) -> int:
@@ -117,7 +123,8 @@ def _months_apart(series: list[Array]) -> int:
     days = [times.view("M8[us]").astype("M8[D]") for times in series]
     months = [day.astype("M8[M]") for day in days]
     into = np.concatenate([(day - month).astype(int) for day, month in zip(days, months, strict=True)])
-    return int(np.gcd.reduce(np.concatenate([np.diff(month.astype(int)) for month in months]))) * (np.ptp(into) <= 3)
+    apart = np.concatenate([np.diff(month.astype(int)) for month in months])
+    return int(np.gcd.reduce(apart)) if np.ptp(into) <= 3 else 0
 
 
 def _parse_step(every: str, dated: bool) -> tuple[float, bool]:

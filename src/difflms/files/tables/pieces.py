@@ -77,7 +77,7 @@ def _tables(sources: Any, wishes: Wishes, notes: list[str]) -> list[tuple[Sheet,
     for sheet, named in _sheets(sources, strays):
         try:
             tables.append((sheet, find_roles(sheet, wishes), named))
-        except NoColumn as error:
+        except InputError as error:
             if named or _is_timed(sheet):
                 raise
             errors.append(error)
@@ -87,6 +87,8 @@ def _tables(sources: Any, wishes: Wishes, notes: list[str]) -> list[tuple[Sheet,
             if not roles.time and named:
                 raise InputError(f"{sheet.name}: has no time column, unlike {timed[0].name}; name it with --time")
         strays += [sheet.name for sheet, roles, _ in tables if not roles.time]
+    elif mistakes := [error for error in errors if not isinstance(error, NoColumn)]:
+        raise mistakes[0]
     if strays:
         notes.append(f"skipped what is not a table of records: {listed(strays)}")
     if not tables:

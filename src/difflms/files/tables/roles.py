@@ -91,11 +91,11 @@ def find_roles(sheet: Sheet, wishes: Wishes) -> Roles:
     free = [j for j in free if j not in time]
     markers = {fold(marker) for marker in (*MISSING, *wishes.missing)}
     worded = [j for j in free if _is_worded(sheet.sample[j], markers)]
+    worded = worded if target else _without_numbers(sheet, worded)
     if node is None:
         node = _node_column(sheet, time, free, worded, bool(target))
     if target:
         return Roles(time, node, target + inputs, True, [])
-    worded = _without_numbers(sheet, [j for j in worded if j != node])
     unused = [j for j in free if j != node and (j in worded or (time and _counts_rows(sheet, j)))]
     values = [j for j in free if j != node and j not in unused]
     if not values:
@@ -132,6 +132,7 @@ def _is_worded(cells: list[str], markers: set[str]) -> bool:
 def _without_numbers(sheet: Sheet, worded: list[int]) -> list[int]:
     """Leave out a sensor that starts late, whose column begins with an unknown mark for a missing value."""
     doubtful = [j for j in worded if len(set(sheet.sample[j]) - {""}) == 1]
+    doubtful = [j for j in doubtful if not _NODE.fullmatch(words(sheet.headings[j]))]
     columns = sheet.read(doubtful)[0] if doubtful else []
     numeric = [pc.any(pc.match_substring_regex(text(column), r"^\s*-?[\d.,]+\s*$")).as_py() for column in columns]
     return [j for j in worded if j not in set(compress(doubtful, numeric))]

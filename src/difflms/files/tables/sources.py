@@ -78,7 +78,7 @@ def _entries(path: Path) -> Iterator[tuple[str, Callable[..., Any]]]:
             total = 0
             for member in filter(tarfile.TarInfo.isfile, tape):
                 require_room(path, total := total + member.size)
-                yield member.name, lambda member=member: tape.extractfile(member)
+                yield member.name.removeprefix("./"), lambda member=member: tape.extractfile(member)
 
 
 def _file(name: str, opener: Callable[..., Any]) -> File:

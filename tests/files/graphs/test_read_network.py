@@ -1,0 +1,220 @@
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.io
+import scipy.sparse
+from hypothesis import given
+from hypothesis import strategies as st
+from support import shared_data
+
+import difflms as dl
+from difflms.files.graphs import network_for
+from difflms.files.tables import read_records
+
+EDGES = [(0, 1), (0, 2), (1, 2), (2, 3), (3, 4)]
+GRAPH = nx.Graph(EDGES)
+MATRIX = 0.5 * nx.to_numpy_array(GRAPH)
+NAMES = ["hub", "New York", "c", "d", "e"]
+LABELLED = pd.DataFrame(MATRIX, NAMES, NAMES)
+PAIRS = pd.DataFrame([(NAMES[a], NAMES[b]) for a, b in EDGES], columns=["source", "target"])
+STATIONS = "height,id,name,x,y\n2,007,Fejér,0,0\n3,8,North Bay,1,0\n4,9,c,2.5,0\n7,10,d,4.5,0\n"
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def saved(content, name="n.csv"):
+        (tmp_path / name).write_text(content, "utf-8")
+        return tmp_path / name
+
+    return saved
+
+
+def links(network):
+    named = ((network.names[l], network.names[k]) for l, k in zip(network.sender, network.receiver, strict=True))
+    return {(a, b) for a, b in named if a != b}
+
+
+def both_ways(names):
+    return {(names[a], names[b]) for edge in EDGES for a, b in (edge, edge[::-1])}
+
+
+@pytest.mark.parametrize(
+    ("name", "nodes", "edges", "components"),
+    [
+        ("topologies/Abilene.graphml", 11, 14, 1),
+        ("topologies/Geant2012.graphml", 40, 61, 1),
+        ("topologies/Airtel.gml", 16, 26, 1),
+        ("topologies/bcspwr01.mtx", 39, 46, 1),
+        ("topologies/los_adj.csv", 207, 1313, 2),
+        ("topologies/minnesota.mat", 2642, 3303, 2),
+        ("chickenpox/hungary_county_edges.csv", 20, 41, 1),
+    ],
+)
+def test_public_topologies_load_with_their_counts_and_simulate(name, nodes, edges, components):
+    network = dl.read_network(shared_data(name))
+    assert (network.nodes, network.edges, network.components, network.directed) == (nodes, edges, components, False)
+    scenario = dl.Scenario(network, dl.Model(target=[1.0, -1.0], regressor_cov=1.0, noise_var=0.01))
+    assert dl.simulate(scenario, {"atc": dl.ATC(step=0.05)}, iterations=300, trials=2)["atc"].msd_db < -30
+
+
+def test_positions_are_kept_where_a_file_has_them():
+    geant = dl.read_network(shared_data("topologies/Geant2012.graphml"))
+    assert (geant.geographic, np.isnan(geant.positions[:, 0]).sum()) == (True, 3)
+    assert geant.positions[geant.index("NL")] == pytest.approx([4.89, 52.37], abs=0.01)
+    assert dl.read_network(shared_data("topologies/minnesota.mat")).positions.shape == (2642, 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("n.graphml", lambda path: nx.write_graphml(GRAPH, path)),
+        ("n.GML", lambda path: nx.write_gml(GRAPH, path)),
+        ("n.gml.gz", lambda path: nx.write_gml(GRAPH, path)),
+        ("n.mtx", lambda path: scipy.io.mmwrite(path, scipy.sparse.coo_array(MATRIX))),
+        ("n.mtx", lambda path: scipy.io.mmwrite(path, MATRIX)),
+        ("n.mat", lambda path: scipy.io.savemat(path, {"graph": MATRIX, "count": 5})),
+        ("n.mat", lambda path: scipy.io.savemat(path, {"Problem": {"A": scipy.sparse.csc_array(MATRIX), "id": 3}})),
+        ("n.npy", lambda path: np.save(path, MATRIX)),
+        ("n.npz", lambda path: scipy.sparse.save_npz(path, scipy.sparse.csr_array(MATRIX))),
+        ("n.txt", lambda path: np.savetxt(path, MATRIX)),
+        ("n.csv", lambda path: pd.DataFrame(MATRIX).to_csv(path)),
+        ("n.csv", lambda path: pd.DataFrame(MATRIX).to_csv(path, index=False)),
+        ("n.csv", lambda path: pd.DataFrame(MATRIX).replace(0, np.nan).to_csv(path, index=False, header=False)),
+        ("n.txt", lambda path: np.savetxt(path, EDGES)),
+        ("n.edges", lambda path: nx.write_edgelist(GRAPH, path)),
+        ("n.tsv", lambda path: np.savetxt(path, EDGES, "%d", "\t", header="Nodes: 5\nFromNodeId\tToNodeId")),
+    ],
+)
+def test_every_format_gives_the_same_numbered_graph(tmp_path, name, write):
+    write(tmp_path / name)
+    network = dl.read_network(tmp_path / name)
+    assert list(map(int, network.names)) == [0, 1, 2, 3, 4]
+    assert links(network) == both_ways(network.names)
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("n.csv", LABELLED.to_csv),
+        ("n.csv", LABELLED[::-1].to_csv),
+        ("n.csv", lambda path: LABELLED.to_csv(path, index=False, sep=";", decimal=",")),
+        ("n.xlsx", LABELLED.to_excel),
+        ("n.parquet", LABELLED.to_parquet),
+        ("n.csv", PAIRS.to_csv),
+        ("n.csv", lambda path: PAIRS.to_csv(path, index=False, header=False)),
+        ("n.csv", lambda path: PAIRS.to_csv(path, index=False, header=["FROM", "To"], encoding="utf-8-sig")),
+        ("n.txt", lambda path: PAIRS.assign(km=1.5).to_csv(path, index=False, header=["a", "b", "km"], sep=" ")),
+        ("n.xlsx", lambda path: PAIRS.to_excel(path, index=False)),
+        ("n.parquet", PAIRS.to_parquet),
+        ("n.graphml", lambda path: nx.write_graphml(nx.from_pandas_edgelist(PAIRS), path)),
+        ("n.mat", lambda path: scipy.io.savemat(path, {"W": MATRIX, "L": -MATRIX, "names": np.array(NAMES, object)})),
+    ],
+)
+def test_every_format_gives_the_same_named_graph(tmp_path, name, write):
+    write(tmp_path / name)
+    network = dl.read_network(tmp_path / name)
+    assert network.names == tuple(NAMES)
+    assert links(network) == both_ways(NAMES)
+
+
+@given(st.integers(2, 7), st.integers(0, 999))
+def test_a_matrix_is_directed_exactly_if_it_is_not_symmetric(tmp_path_factory, nodes, seed):
+    matrix = (np.random.default_rng(seed).random((nodes, nodes)) < 0.5) & ~np.eye(nodes, dtype=bool)
+    np.savetxt(path := tmp_path_factory.getbasetemp() / "random.csv", matrix, "%d", ",")
+    network = dl.read_network(path)
+    assert links(network) == set(map(tuple, np.argwhere(matrix).tolist()))
+    assert network.directed == (matrix != matrix.T).any()
+    assert dl.read_network(path, directed=False).edges == (matrix | matrix.T).sum() // 2
+
+
+def test_an_edge_list_is_undirected_unless_asked(saved):
+    path = saved("to,from,weight\nb,a,1\nc,B ,2\nc,a,0\nd,,\n")
+    assert links(dl.read_network(path, directed=True)) == {("a", "b"), ("b", "c")}
+    assert (dl.read_network(path).edges, dl.read_network(path).nodes) == (2, 4)
+
+
+def test_named_rows_above_numbered_ones_are_edges_and_not_a_header(saved):
+    assert dl.read_network(saved("hub,1\nhub,2\n1,2\n2,3\n3,4\n4,5\n")).edges == 6
+
+
+def test_parallel_edges_in_gml_count_once(saved):
+    text = "graph [ node [ id 0 ] node [ id 1 ] edge [ source 0 target 1 ] edge [ source 0 target 1 ] ]"
+    assert dl.read_network(saved(text, "n.gml")).edges == 1
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        "48.855;-3.25",
+        "48,855;-3,25",
+        "48°51'18N;3°15'00W",
+        "48° 51′ 18″ N;3° 15′ w",
+        "N48 51.3;-3:15",
+        "48°51'18\"N;3.25°W",
+    ],
+)
+def test_degrees_read_the_same_however_they_are_written(saved, place):
+    network = dl.read_network(saved(f"Name;Latitude (°);LONG\na;{place}\nb;48;-3\n"))
+    assert network.geographic
+    assert network.positions[0] == pytest.approx([-3.25, 48.855])
+
+
+def test_coordinates_link_to_four_nearest_unless_told_otherwise(saved):
+    path = saved("x,y\n" + "".join(f"{2**k},0\n" for k in range(8)))
+    assert dl.read_network(path, directed=True).neighbourhood_size.tolist() == [5] * 8
+    assert dl.read_network(path, nearest=1).edges == 7
+    assert links(dl.read_network(path, radius=1)) == {(0, 1), (1, 0)}
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "options", "message"),
+    [
+        ("name,lat,lon\na,48,3\nb,148,3\n", "n.csv", {}, "line 3: cannot read '148' as a latitude"),
+        ("name,lat,lon\na,3°W,48°N\n", "n.csv", {}, "line 2: cannot read '48°N' as a longitude"),
+        ("0,1,0,0\n1,0,x,0\n0,1,0,1\n0,0,1,0\n", "n.csv", {}, "line 2, column '3': cannot read 'x'"),
+        ("0,1,0,0\n1,0,1,0\n0,1,0,1\n", "n.csv", {}, "has 3 rows of 4 numbers"),
+        (",a,b,c\na,0,1,0\nb,1,0,1\n", "n.csv", {}, "must have the names of its columns"),
+        ("0.5,1.5\n2.5,1.5\n0.1,0.7\n0.2,0.3\n", "n.csv", {}, "coordinates headed x and y"),
+        ("a,10,20\nb,11,21\nc,12,25\nd,15,22\n", "n.csv", {}, "no name in common"),
+        ("this,that\na,b\nb,c\n", "n.csv", {}, "whether 'this' is a heading or a node"),
+        ("from,to\na,b\n", "n.csv", {"nearest": 2}, "lists links and no coordinates"),
+        ("from,to\n", "n.csv", {}, "has no nodes"),
+        ("graph [", "n.gml", {}, "cannot be read as GML"),
+        ("<a>", "n.graphml", {}, "cannot be read as GraphML"),
+        ("%%MatrixMarket matrix coordinate pattern general\n2 3 1\n1 2\n", "n.mtx", {}, "is square"),
+        ("%%MatrixMarket matrix array real general\n900000 900000\n", "n.mtx", {}, "which is the limit"),
+        ("nonsense", "n.mat", {}, "cannot be read as a MATLAB file"),
+    ],
+)
+def test_a_doubtful_network_file_gets_a_message(saved, content, name, options, message):
+    with pytest.raises(dl.InputError, match=f"{name}.*{message}"):
+        dl.read_network(saved(content, name), **options)
+
+
+@pytest.mark.parametrize("names", [["8", "7", "10"], [" north  BAY", "FEJER", "D"], ["log_8_t", "log_7_t", "log_10_t"]])
+def test_records_join_by_whichever_column_names_them(saved, names):
+    network, lacking = network_for(saved(STATIONS), names)
+    assert (network.names, lacking) == (tuple(names), [])
+    assert network.positions[:, 0].tolist() == [1, 0, 4.5]
+
+
+def test_nearest_are_taken_among_nodes_with_data_and_the_rest_run_alone(saved):
+    network, lacking = network_for(saved(STATIONS), ["7", "9", "10", "11"], silent=["9"], nearest=1)
+    assert (links(network), lacking) == ({("7", "10"), ("10", "7")}, ["11"])
+
+
+def test_a_join_that_matches_nothing_or_two_nodes_is_refused(saved):
+    with pytest.raises(dl.InputError, match="names none of the records' nodes"):
+        network_for(saved(STATIONS), ["p", "q"])
+    with pytest.raises(dl.InputError, match="2 nodes are called 'c'"):
+        network_for(saved(STATIONS.replace(",d,", ",c,")), ["c", "Fejér"])
+
+
+def test_public_records_join_their_networks():
+    counties = read_records(shared_data("chickenpox/hungary_chickenpox.csv")).names
+    network, lacking = network_for(shared_data("chickenpox/hungary_county_edges.csv"), counties)
+    assert ({b for a, b in links(network) if a == "BUDAPEST"}, network.edges, lacking) == ({"PEST"}, 41, [])
+    assert network_for(shared_data("chickenpox/hungary_county_centroids.csv"), counties)[1] == []
+    stations = read_records(shared_data("molene/RADOMEH.tar.gz"), target="t", missing="mq").names
+    assert len(network_for(shared_data("molene/weather_stations.csv"), stations)[1]) == 55 - 46
