@@ -128,8 +128,9 @@ def test_a_matrix_is_directed_exactly_if_it_is_not_symmetric(tmp_path_factory, n
     assert dl.read_network(path, directed=False).edges == (matrix | matrix.T).sum() // 2
 
 
+@pytest.mark.filterwarnings("ignore:.*skipped 'Total'")
 def test_an_edge_list_is_undirected_unless_asked(saved):
-    path = saved("to,from,weight\nb,a,1\nc,B ,2\nc,a,0\nd,,\n")
+    path = saved("to,from,weight\nb,a,1\nc,B ,2\nc,a,0\nd,,\nTotal,,\n")
     assert links(dl.read_network(path, directed=True)) == {("a", "b"), ("b", "c")}
     assert (dl.read_network(path).edges, dl.read_network(path).nodes) == (2, 4)
 

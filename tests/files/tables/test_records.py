@@ -75,6 +75,7 @@ SAVED = {
     "unix milliseconds": WIDE.set_axis(TIMES.as_unit("ms").astype(int)).to_csv(),
     "date and clock": split_time(Date="%d/%m/%Y", Time="%H:%M").to_csv(index=False),
     "date and hour": split_time(date="%Y%m%d", hour="%H").to_csv(index=False),
+    "date and HHMM": split_time(date="%Y-%m-%d", time="%H%M").to_csv(index=False),
     "parts": split_time(Day="%d", Month="%m", Year="%y", Hour="%H").to_csv(index=False),
     "midnight left out": WIDE.to_csv(date_format="%d/%m/%Y %H:%M").replace(" 00:00", ""),
     "long": LONG.to_csv(index=False),
@@ -226,6 +227,8 @@ def test_a_value_like_a_marker_can_be_declared_real(read):
         (LONG.assign(wind=1).to_csv(index=False), {}, "--target; choose from temp, wind"),
         ("time,flag,a\n1,ok,1\n2,bad,2\n", {}, "'flag' names the nodes, pass it as --node"),
         ("from,until,a\n2024-01-01,2024-01-02,1\n", {}, "several columns hold dates; pass --time"),
+        ("time,a\n23:58,1\n23:59,2\n00:00,3\n", {}, "line 4: the clock passes midnight"),
+        ("node,a\np,1\nq,2\np,3\n", {}, "several nodes but no time column"),
         ("", {}, "is empty"),
         (HEAD, {}, "has no column of readings"),
         (b"\xd0\xcf\x11\xe0\0\0", {}, "not a text table"),
@@ -251,6 +254,16 @@ def test_a_date_format_settles_an_ambiguous_date(read):
     assert records.options["every"] == "1mo"
     assert_array_equal(records.times, np.arange("2024-02", "2024-06", dtype="M8[M]"))
     assert_array_equal(records.target[:, 0], [1, 2, np.nan, 3])
+
+
+def test_readings_that_resemble_parts_of_a_time_stay_readings(read):
+    records = read("date,HR,MN,meter\n2020-01-01,1,2,20200101\n2020-01-02,3,4,20200104\n")
+    assert (records.names, records.options["every"]) == (("HR", "MN", "meter"), "1d")
+
+
+def test_a_date_format_may_span_several_columns(read):
+    records = read("year,doy,a\n2020,60,3\n2020,61,4\n", time=["year", "doy"], date_format="%Y %j")
+    assert_array_equal(records.times, np.array(["2020-02-29", "2020-03-01"], "M8[D]"))
 
 
 def test_a_longer_step_averages_from_midnight(read):

@@ -21,6 +21,7 @@ from difflms.problem.checks import Array
 _SENDER = re.compile(r"^(source|src|from|sender|start|origin|tail|parent)")
 _RECEIVER = re.compile(r"^(target|dst|dest|to(\b|node|id)|receiver|end|head|child|neighbou?r)")
 _PAIRED = re.compile(r"(node|name|id|label|station|sensor|site|vertex|city|county|end) ?(id ?)?[01a]")
+_LONE_NODE = re.compile(r"(?!(totals?|sum|eof|end)$)[\w-]+", re.I)
 _WEIGHT = ("weight", "w", "value", "connected", "linked")
 _KINDS = "an edge list headed source and target, coordinates headed x and y or lon and lat, or a square matrix"
 
@@ -143,7 +144,7 @@ def _edges(sheet: Sheet, ends: list[tuple[int, int]], early: Sequence[tuple[str,
     weights = [j for j, heading in enumerate(sheet.headings) if words(heading) in _WEIGHT][:1]
     columns, weight = sheet.read([j for end in ends for j in end], weights)
     # A last row with one end looks like a remark, unless it is a single word.
-    lone = [row for row in sheet.below if len(row[1]) > 1 and re.fullmatch(r"[\w-]+", "".join(row[1]))]
+    lone = [row for row in sheet.below if len(row[1]) > 1 and _LONE_NODE.fullmatch("".join(row[1]))]
     sheet.below = [row for row in sheet.below if row not in lone]
     extra = [*early, *(("".join(cells), "") for _, cells in lone)]
     spellings = [_both_ends(columns[i], columns[i + 1], extra) for i in range(0, len(columns), 2)]

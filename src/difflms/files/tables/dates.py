@@ -59,7 +59,7 @@ def parse_dates(cells: Any, date_format: str | None, place: Place) -> Dates:
         where, cell = first(left)
         formats = [date_format] if date_format else _formats(cell)
         if not formats or set(formats) & set(used) or len(used) > 5:
-            like = f"a date like the others ({used[0]})" if used else "a date"
+            like = f"a date like the others ({used[0]})" if not left.all() else "a date"
             raise InputError(
                 f"{where(0)}: cannot read {cell!r:.60} as {like}; mend it, give the format with --date-format "
                 '(such as "%d/%m/%Y %H:%M"), or choose other columns with --time'
@@ -137,7 +137,7 @@ def _read(cells: Any, form: str) -> tuple[Array, Array]:
     tried: list[str] = []
     while (left := np.flatnonzero(ticks == UNREAD)).size and len(tried) < 6:
         some = cells.take(left[:: max(1, len(left) // 20)]).to_pylist()
-        whole = next((form + clock for cell in some if form + (clock := _clock(cell, form)) not in tried), None)
+        whole = next((x for x in (*(form + _clock(cell, form) for cell in some), form) if x not in tried), None)
         if whole is None:
             break
         tried.append(whole)

@@ -145,6 +145,8 @@ def _piece(sheet: Sheet, roles: Roles, own_name: str | None, wishes: Wishes) -> 
     absent = [(column.is_null().to_numpy(), "time", "--time") for column in time if column.null_count]
     if roles.node is not None:
         names, codes = labels(columns[-1])
+        if not time and len(names) > 1:
+            raise InputError(f"{sheet.name}: has rows of several nodes but no time column; name it with --time")
         nodes, values = codes[:, None], values[:, None, :]
         absent += [(codes < 0, "node", "--node")] if (codes < 0).any() else []
     elif own_name is not None:

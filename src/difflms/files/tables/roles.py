@@ -90,7 +90,7 @@ def find_roles(sheet: Sheet, wishes: Wishes) -> Roles:
     time = time or _time_columns(sheet, free)
     free = [j for j in free if j not in time]
     markers = {fold(marker) for marker in (*MISSING, *wishes.missing)}
-    worded = [j for j in free if _is_worded(sheet.sample[j], markers)]
+    worded = [j for j in free if _is_worded(sheet.headings[j], sheet.sample[j], markers)]
     worded = worded if target else _without_numbers(sheet, worded)
     if node is None:
         node = _node_column(sheet, time, free, worded, bool(target))
@@ -121,10 +121,10 @@ def _mostly(cells: list[str], pattern: re.Pattern[str]) -> bool:
     return 2 * sum(bool(pattern.match(cell)) for cell in cells) > len(cells)
 
 
-def _is_worded(cells: list[str], markers: set[str]) -> bool:
+def _is_worded(heading: str, cells: list[str], markers: set[str]) -> bool:
     """Whether a column holds names, remarks or further dates, and so no readings."""
     first = next((cell for cell in cells if fold(cell) not in markers), "")
-    if not first or _PLAIN.fullmatch(first):
+    if not first or _PLAIN.fullmatch(first) or (first.isdecimal() and not re.search("date|time", heading, re.I)):
         return False
     return _mostly(cells, _DATE) or _mostly(cells, _CLOCK) or not any(re.match(r"[-+−(]?[.,]?\d", c) for c in cells)
 
@@ -146,7 +146,7 @@ def _counts_rows(sheet: Sheet, j: int) -> bool:
 
 def _time_columns(sheet: Sheet, free: list[int]) -> list[int]:
     name = {j: words(sheet.headings[j]) for j in free}
-    parts = {part_named(sheet.headings[j]): j for j in reversed(free[:30] + free[-30:])}
+    parts = {part_named(sheet.headings[j]): j for j in reversed(free[:30] + free[-30:]) if _is_whole(sheet, j)}
     unplain = [j for j in free if not _PLAIN.fullmatch("".join(sheet.sample[j][:1]))]
     clocks = [j for j in unplain if _mostly(sheet.sample[j], _CLOCK)]
     dates = [j for j in unplain if _mostly(sheet.sample[j], _DATE)]
@@ -158,12 +158,29 @@ def _time_columns(sheet: Sheet, free: list[int]) -> list[int]:
         has_clock = any(":" in cell for cell in sheet.sample[dates[0]])
         if has_clock and not all(cell.endswith("00:00:00") for cell in sheet.sample[dates[0]]):
             return dates[:1]
-        return dates[:1] + (clocks[:1] or [parts[part] for part in takewhile(parts.__contains__, list(PARTS)[3:])])
-    if len(calendar := [parts[part] for part in takewhile(parts.__contains__, PARTS)]) > 1:
-        return calendar + clocks[: len(calendar) == 3]
+        return dates[:1] + (clocks[:1] or _clock_parts(sheet, dates[:1], free))
+    if len(calendar := [parts[part] for part in takewhile(parts.__contains__, list(PARTS)[:3])]) > 1:
+        return calendar + (clocks[:1] or _clock_parts(sheet, calendar, free) if len(calendar) == 3 else [])
     if named := [j for j in free if _TIME.fullmatch(name[j])] or clocks:
         return named[:1]
     return [j for j in dict.fromkeys(free[:2] + free[-1:]) if len(free) > 1 and _is_counter(sheet, j, j == free[0])][:1]
+
+
+def _is_whole(sheet: Sheet, j: int) -> bool:
+    return all(re.fullmatch(r"\d*([.,]0+)?", cell) for cell in sheet.sample[j])
+
+
+def _clock_parts(sheet: Sheet, date: list[int], free: list[int]) -> list[int]:
+    """The hour, minute and second that follow a date. Beside dates that never repeat, HR is a reading."""
+    days = list(zip(*(sheet.sample[j] for j in date), strict=True))
+    found: list[int] = []
+    for j, part in enumerate(list(PARTS)[3:], max(date) + 1):
+        name = words(sheet.headings[j]) if j in free and _is_whole(sheet, j) else ""
+        is_named = part_named(name) == part or (not found and name in ("time", "hhmm"))
+        if not is_named or (len(name) < 4 and len(set(days)) == len(days)):
+            break
+        found.append(j)
+    return found
 
 
 def _is_counter(sheet: Sheet, j: int, is_first: bool) -> bool:

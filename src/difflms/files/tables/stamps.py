@@ -76,7 +76,7 @@ def _one_column(column: Any, date_format: str | None, place: Place) -> Stamps:
     first = cells[0].as_py()
     if date_format in (None, "numbers"):
         if re.fullmatch(r"\d+:\d\d(:\d\d([.,]\d+)?)?", first):
-            return Stamps(_seconds(cells, place), False)
+            return Stamps(_within_one_day(_seconds(cells, place), place), False)
         if date_format:
             return Stamps(_numbers(cells, place), False, date_format=date_format)
         if re.fullmatch(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?", first) and not is_compact_date(cells):
@@ -117,6 +117,14 @@ def _seconds(cells: Any, place: Place) -> Array:
     return 3600 * hours + 60 * minutes + seconds
 
 
+def _within_one_day(seconds: Array, place: Place) -> Array:
+    """Refuse clock times that run through midnight, since sorting them would put the morning first."""
+    falls = np.flatnonzero(np.diff(seconds) < -43_200)
+    if len(falls) and seconds.max() < 86_400 and np.diff(np.sort(seconds)).max() > 86_400 - np.ptp(seconds):
+        raise InputError(f"{place(falls[0] + 1)}: the clock passes midnight; give --time a column of dates too")
+    return seconds
+
+
 def part_named(heading: str) -> str | None:
     return next((part for part, pattern in PARTS.items() if re.fullmatch(pattern, words(heading))), None)
 
@@ -142,6 +150,8 @@ def _from_parts(cells: list[Any], headings: list[str], date_format: str | None, 
             ticks = ticks + np.rint(_seconds(parts[part], place) * SECOND).astype(np.int64)
         elif part in parts:
             value = _numbers(parts[part], place)
+            if part == "hour" and (value.max() >= 100 or re.fullmatch(r"\d{4}", parts[part][0].as_py())):
+                value = np.where(value % 100 < 60, value // 100 + value % 100 / 60, -1)  # 0930 is half past nine
             _require((value >= 0) & (value < largest + 1), parts[part], f"the {part} of a time", place)
             ticks = ticks + np.rint(value * seconds * SECOND).astype(np.int64)
     return Stamps(ticks, True, start.zoned, start.date_format, start.note)
