@@ -3,14 +3,18 @@
 import multiprocessing
 import os
 import signal
+import subprocess
 import sys
+import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 import psutil
 
 from benchmarks.timing import table
 from difflms.files.experiment import Experiment
+from difflms.files.node.writing import CONFIG, write_nodes
 from difflms.live.contacts import LOOPBACK, Address, Contact, new_keys
 from difflms.live.timing import Timing
 from difflms.live.transport import Transport
@@ -75,6 +79,21 @@ def live_rate(rounds):
     return done / seconds, memory[0.1], memory[0.95]
 
 
+def unshared_megabytes():
+    """What `difflms node` holds when it is started by itself, and so shares no memory with a launch's other nodes."""
+    lone = planned({"nodes": 1, "edges": []}, 10)
+    with tempfile.TemporaryDirectory() as folder:
+        with Address(LOOPBACK, 0).listen() as free:
+            (home,) = write_nodes(
+                Path(folder), lone.experiment, lone.task, "atc", [Address(*free.getsockname())], Timing()
+            )
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+        with subprocess.Popen([sys.executable, "-m", "difflms", "node", home / CONFIG], **pipes) as node:
+            node.stdin.write(b"0,1,1,1,1,1,1\n")
+            assert node.stdout.readline()
+            return psutil.Process(node.pid).memory_info().rss / 1e6
+
+
 def with_faults(rounds, killed, paused):
     """The summary of 20 nodes, of which some are killed a third of the way, and some then paused for two seconds."""
     state = {}
@@ -95,8 +114,17 @@ def speed():
     empty = empty_rate(EMPTY_ROUNDS)
     rate, early, late = live_rate(ROUNDS)
     row = f"{rate:,.0f}", f"{empty:,.0f}", f"{rate / empty:.2f}", f"{early:.1f}", f"{late:.1f}"
+    row += (f"{unshared_megabytes():.1f}",)
     table(
-        ("ring", "rounds/s", "empty rounds/s", "ratio", "MB at round 10,000", "MB at round 95,000"),
+        (
+            "ring",
+            "rounds/s",
+            "empty rounds/s",
+            "ratio",
+            "MB at round 10,000",
+            "MB at round 95,000",
+            "MB, started alone",
+        ),
         [(f"{NODES} nodes", *row)],
     )
 

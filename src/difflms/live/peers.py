@@ -66,7 +66,7 @@ class Neighbourhood(ABC):
         self.step, self.stopping, self._joined_by = NOWHERE, False, -math.inf
         self.dropped: Counter[str] = Counter()
         self._decoder = Decoder(sizes, list(self.peers))
-        self._leaving, self._reported = False, set[tuple[str, str]]()
+        self._leaving, self._reported = False, set[str]()
         self.transport = connect(self._decoder.longest)
 
     @abstractmethod
@@ -150,6 +150,8 @@ class Neighbourhood(ABC):
         for _ in range(QUEUE * len(self.peers)):
             if not self._receive(wait=False):
                 break
+        if self.transport.refused:
+            self._report_once("refused a connection whose key is not a peer's")
 
     def _receive(self, wait: bool) -> bool:
         if not (received := self.transport.receive(wait)):
@@ -169,7 +171,8 @@ class Neighbourhood(ABC):
                 peer.gone = False
                 self._keep(peer, step, values)
         except Dropped as reason:
-            self._drop(peer, str(reason))
+            self.dropped[str(reason)] += 1
+            self._report_once(f"dropped a message from {peer.name!r}: {reason}")
         return True
 
     def _note(self, peer: Peer, kind: Kind) -> None:
@@ -194,8 +197,7 @@ class Neighbourhood(ABC):
         peer.absent, peer.excused = False, monotonic()
         self.report(f"{peer.name!r} is back")
 
-    def _drop(self, peer: Peer, reason: str) -> None:
-        self.dropped[reason] += 1
-        if (peer.name, reason) not in self._reported:
-            self._reported.add((peer.name, reason))
-            self.report(f"dropped a message from {peer.name!r}: {reason}. More of the kind are only counted")
+    def _report_once(self, fault: str) -> None:
+        if fault not in self._reported:
+            self._reported.add(fault)
+            self.report(f"{fault}. More of the kind are only counted")

@@ -30,7 +30,7 @@ def serve(
     config: NodeConfig, samples: Path | None, output: Path | None, report: Report, listener: socket.socket | None = None
 ) -> int:
     """Returns 0 at the end of the input, or 128 plus the signal. Paths that are None mean the standard streams."""
-    with ExitStack() as stack:
+    with _reporting_failure(), ExitStack() as stack:
         # The port is claimed first: it keeps a second copy of the node away from the checkpoint and the output.
         listener = stack.enter_context(listener or config.listen.listen())
         stream, timing = Stream(config.features), config.timing
@@ -49,8 +49,6 @@ def serve(
         peers.join(min(timing.join, timing.timeout) if resumed else timing.join)
         try:
             process.run(reader.readings(lines(source, process.readable)))
-        except OSError as error:
-            raise InputError(f"cannot go on reading samples and writing lines: {error.strerror}") from None
         finally:
             peers.leave()
     if tally := _tally(reader, peers):
@@ -60,7 +58,19 @@ def serve(
     return 128 + caught[0] if caught else 0
 
 
+@contextmanager
+def _reporting_failure() -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise  # the command line ends quietly, as after `| head`
+    except OSError as error:
+        raise InputError(f"the node cannot go on: {error.strerror}") from None
+
+
 def _files(config: NodeConfig, samples: Path | None, output: Path | None, stack: ExitStack) -> tuple[int, BinaryIO]:
+    if (samples is None and not sys.stdin) or (output is None and not sys.stdout):
+        raise InputError("standard input or output is closed; name files with --samples and --output")
     try:
         tempfile.TemporaryFile(dir=config.checkpoint.parent).close()
     except OSError as error:
