@@ -24,9 +24,11 @@ _HOMES = {
     "studies.fit": "fit",
     "fitting.node": "Node",
     "fitting.features": "Features Stream",
+    "files.findings": "to_toml",
     "files.stored": "load",
     "files.experiment": "load_experiment",
-    "studies.run": "run_experiment",
+    "studies.run": "run_experiment sweep",
+    "tuning.matching": "match_speed",
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names.split()}
 __all__ = list(_HOME_OF)

@@ -15,6 +15,8 @@ from difflms.errors import InputError
 
 COMMANDS = [
     "run",
+    "theory",
+    "design",
     "fit",
     "launch",
     "node",

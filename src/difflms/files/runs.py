@@ -1,16 +1,17 @@
 """A simulation's results as labelled arrays, as tables and as JSON."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from difflms.errors import unknown
 from difflms.files.stored import Dataset, Variables, labelled, labels
+from difflms.files.theories import by_algorithm, theory_arrays, theory_columns, theory_entry
 from difflms.parts.algorithm import Algorithm
 from difflms.parts.interface import Choice, Part
 from difflms.problem.checks import Array
-from difflms.results.analysis import SOURCES, Analysis
+from difflms.results.grid import Grid, grid_of
 from difflms.results.runs import Runs
 
 SCALARS = ("msd_db", "msd_stderr_db", "emse_db", "emse_stderr_db", "bias_norm", "bits", "diverged", "trend")
@@ -25,13 +26,10 @@ def run_json(runs: Runs) -> dict[str, Any]:
     def entry(name: str) -> dict[str, Any]:
         simulated = {key: getattr(runs[name], key) for key in (*SCALARS, *PER_NODE, "msd_curve_db", "emse_curve_db")}
         simulated["weights"] = runs[name].weights if runs.scenario.nodes <= JSON_WEIGHTS_NODES else None
-        theory = runs.theory.get(name)
-        return {
-            "strategy": runs[name].strategy,
-            "simulated": simulated,
-            "theory": theory.summary() if isinstance(theory, Analysis) else None,
-            "no_theory": theory if isinstance(theory, str) else None,
-        }
+        found = {"strategy": runs[name].strategy, "simulated": simulated} | theory_entry(runs.theory.get(name))
+        if match := runs.matches.get(name):
+            found |= {"step": runs.algorithms[name].step, "step_scale": match.scale, "speed_time": match.time}
+        return found
 
     algorithms = {name: entry(name) for name in runs}
     return {**_sizes(runs), "network": runs.scenario.network.summary(), "algorithms": algorithms}
@@ -41,25 +39,22 @@ def run_summary(runs: Runs) -> dict[str, list[Any]]:
     """The columns that have one entry per algorithm."""
     columns = {"algorithm": list(runs)}
     columns |= {key: [getattr(result, key) for result in runs.values()] for key in ("strategy", *SCALARS)}
+    if matches := runs.matches.values():
+        columns |= {"step_scale": [each.scale for each in matches], "speed_time": [each.time for each in matches]}
     if runs.theory:
-        theories = [runs.theory[name] for name in runs]
-        columns |= {
-            "theory": [_theory_kind(theory) for theory in theories],
-            "theory_msd_db": _stacked(_of_theory(runs, "msd_db")).tolist(),
-            "theory_emse_db": _stacked(_of_theory(runs, "emse_db")).tolist(),
-            "theory_approximates": [rule or "" for rule in _of_theory(runs, "approximates")],
-            "theory_note": [_theory_note(theory) for theory in theories],
-        }
+        columns |= theory_columns([runs.theory[name] for name in runs])
     return columns
+
+
+def run_grid(runs: Runs) -> Grid:
+    """A run as a sweep over nothing."""
+    return grid_of({}, [run_summary(runs)], runs.trials, runs.reference)
 
 
 def run_dataset(runs: Runs, experiment: str = "") -> Dataset:
     """Everything. `experiment` is the text of the file that was run, if one was."""
     scenario = runs.scenario
-    variables: Variables = {
-        key: ("algorithm", labels(values) if isinstance(values[0], str) else np.array(values))
-        for key, values in run_summary(runs).items()
-    }
+    variables = by_algorithm(run_summary(runs), _per_algorithm(runs))
     variables |= {
         "iteration": ("iteration", np.arange(1, runs.iterations + 1, dtype=np.int32)),
         "method": ("algorithm", labels([method(algorithm) for algorithm in runs.algorithms.values()])),
@@ -67,12 +62,8 @@ def run_dataset(runs: Runs, experiment: str = "") -> Dataset:
     }
     if scenario.model.noise_var is not None:
         variables["noise_var"] = ("node", scenario.noise_var)
-    for name, (dimensions, arrays) in _per_algorithm(runs).items():
-        if any(array is not None for array in arrays):
-            variables[name] = (("algorithm", *dimensions), _stacked(arrays))
-    if "theory_budget" in variables:
-        variables["source"] = ("source", labels(list(SOURCES)))
-    return labelled("run", scenario.network, variables, **_sizes(runs), experiment=experiment)
+    reference = {} if runs.reference is None else {"reference": labels([runs.reference])[0]}
+    return labelled("run", scenario.network, variables, **_sizes(runs), **reference, experiment=experiment)
 
 
 def _per_algorithm(runs: Runs) -> Variables:
@@ -86,10 +77,7 @@ def _per_algorithm(runs: Runs) -> Variables:
     ):
         found |= {key: (dimensions, [getattr(result, key) for result in results]) for key in keys}
     found |= {key: (["link"], [result.link_weights.get(key) for result in results]) for key in ("a1", "c", "a2")}
-    found |= {f"theory_{key}": (["node"], _of_theory(runs, key)) for key in ("node_msd_db", "node_emse_db")}
-    found |= {f"theory_{key}": (["iteration"], _of_theory(runs, key)) for key in ("msd_curve_db", "emse_curve_db")}
-    budgets = [budget and [budget.get(key, 0.0) for key in SOURCES] for budget in _of_theory(runs, "budget")]
-    found["theory_budget"] = (["source"], budgets)
+    found |= theory_arrays([runs.theory.get(name) for name in runs])
     for i, result in enumerate(results):
         for key, state in result.history.items():
             dimensions = ["iteration", "node" if state.shape[1] == N else "link", "entry", "column"][: state.ndim]
@@ -129,28 +117,6 @@ def _sizes(runs: Runs) -> dict[str, int]:
 
 def _absent(key: str, values: Array) -> bool:
     return key.startswith("theory") and bool(np.isnan(values).all())
-
-
-def _of_theory(runs: Runs, key: str) -> list[Any]:
-    theories = (runs.theory.get(name) for name in runs)
-    return [getattr(theory, key) if isinstance(theory, Analysis) else None for theory in theories]
-
-
-def _theory_kind(theory: Analysis | str) -> str:
-    if isinstance(theory, str):
-        return "none"
-    return "unstable" if not theory.stable else "small-step" if theory.small_step else "exact"
-
-
-def _theory_note(theory: Analysis | str) -> str:
-    if isinstance(theory, str):
-        return theory if "theory" in theory else f"no theory: {theory}"
-    return theory.note or ""
-
-
-def _stacked(arrays: Iterable[Any]) -> Array:
-    """One row per algorithm, with NaN in place of None."""
-    return np.array(np.broadcast_arrays(*(np.nan if array is None else array for array in arrays)))
 
 
 def method(algorithm: Algorithm) -> str:

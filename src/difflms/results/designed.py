@@ -23,6 +23,7 @@ class Assessment:
     gain_stderr_db: float | None
     centralized_db: float | None
     misjudged_gain_db: Array
+    equal_speed: bool
     levels_db: Array
     times: Array
     reference_times: Array

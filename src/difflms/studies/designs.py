@@ -32,11 +32,11 @@ def all_algorithms(experiment: Experiment, progress: Progress = None) -> dict[st
     designs = {name: entry for name, entry in experiment.algorithms.items() if isinstance(entry, Designed)}
     for i, (name, entry) in enumerate(designs.items()):
         with experiment.blaming(f"algorithms.{name}: design"):
-            algorithms[name] = _design(experiment, algorithms[entry.like], entry, stage(progress, i, len(designs)))
+            algorithms[name] = design_entry(experiment, algorithms[entry.like], entry, stage(progress, i, len(designs)))
     return {name: algorithms[name] for name in experiment.algorithms}
 
 
-def _design(experiment: Experiment, like: Algorithm, entry: Designed, progress: Progress) -> Algorithm:
+def design_entry(experiment: Experiment, like: Algorithm, entry: Designed, progress: Progress) -> Algorithm:
     from difflms.tuning.optimise import design
 
     known = [name for name in inspect.signature(design).parameters if name not in ("scenario", "like", "progress")]

@@ -24,7 +24,7 @@ ELSEWHERE = "`difflms theory` computes it"
 
 
 def theory_beside(
-    scenario: Scenario, algorithm: Algorithm, iterations: int, *, small_step: bool = False
+    scenario: Scenario, algorithm: Algorithm, iterations: int | None, *, small_step: bool = False
 ) -> Analysis | str:
     """The analysis with its curves, or the reason why there is none. Curves that would be slow are left out."""
     try:
@@ -32,7 +32,7 @@ def theory_beside(
         if entries > MOST_ROWS**2:
             return f"the theory is left out at this size (N = {scenario.nodes:,}, M = {scenario.size:,}); {ELSEWHERE}"
         affordable = MOST_CURVE_ENTRIES / max(entries, LEAST_ENTRIES)
-        if iterations > affordable:
+        if iterations and iterations > affordable:
             steady = analyze(scenario, algorithm, small_step=small_step)
             if steady.stable and SETTLING * steady.details.time_constant > affordable:
                 return replace(steady, note=f"the theory's curve is left out at this length; {ELSEWHERE} with --curve")

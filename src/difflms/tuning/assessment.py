@@ -41,6 +41,7 @@ def assess(scenario: Scenario, algorithm: Algorithm, like: Algorithm, *, objecti
     (error_db, reference_db), stderrs = errors_db(scenario, [algorithm, like])
     rng, pair = np.random.default_rng(0), [_as_made(new), _as_made(old)]
     draws = [errors_db(_misjudged(scenario, rng), pair)[0] for _ in range(SIMULATED_DRAWS if trial else EXACT_DRAWS)]
+    times = pace.times(quiet_recursion(new.ideal, new.setup))
     return Assessment(
         objective="emse" if emse else "msd",
         error_db=float(error_db),
@@ -49,7 +50,8 @@ def assess(scenario: Scenario, algorithm: Algorithm, like: Algorithm, *, objecti
         centralized_db=_centralized_db(Scenario(scenario.network, scenario.model), pace, emse),
         misjudged_gain_db=np.array([0.0 if mine == theirs else theirs - mine for mine, theirs in draws]),
         levels_db=pace.levels_db,
-        times=pace.times(quiet_recursion(new.ideal, new.setup)),
+        equal_speed=bool((times <= pace.due + 1e-9).all()),
+        times=times,
         reference_times=pace.reached,
     )
 

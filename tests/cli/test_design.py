@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+from commands import SMALL, command, command_json, refusal, written
+from scenarios import drawn
+
+import difflms as dl
+from difflms.tuning import search
+
+ALONE = '[algorithms.lone]\nstrategy = "alone"\nstep = 0.1\n'
+
+
+@pytest.fixture(autouse=True)
+def brief(monkeypatch):
+    monkeypatch.setattr(search, "MOST_EVALUATIONS", 30)
+
+
+def test_the_json_holds_a_design_that_an_experiment_file_takes(tmp_path):
+    mine, lone = command_json("design", written(tmp_path, SMALL + ALONE))["algorithms"].values()
+    assert np.sum(mine["weights"], axis=0) == pytest.approx(np.ones(5)) and mine["assessment"]["gain_db"] > 1
+    assert lone["weights"] is None and "'alone'" in lone["no_design"]
+    pasted = f"[algorithms.pasted]\nstep = {mine['step']}\nweights = {mine['weights']}"
+    again = command_json("theory", written(tmp_path, SMALL + pasted))["algorithms"]["pasted"]
+    assert again["theory"]["msd_db"] == pytest.approx(mine["theory"]["msd_db"])
+
+
+def test_an_entry_that_names_a_design_works_in_every_command(tmp_path):
+    path = written(tmp_path, SMALL + '[algorithms.best]\ndesign = "mine"')
+    designs, theory, run = (command_json(name, path)["algorithms"] for name in ("design", "theory", "run"))
+    assert designs["best"] == designs["mine"]
+    assert designs["best"]["theory"]["msd_db"] == theory["best"]["theory"]["msd_db"] == run["best"]["theory"]["msd_db"]
+    assert run["best"]["simulated"]["msd_db"] < run["mine"]["simulated"]["msd_db"] - 1
+
+
+def test_the_options_reach_the_design(tmp_path):
+    mine = command_json("design", written(tmp_path), "--any-speed", "--objective", "EMSE")["algorithms"]["mine"]
+    assert mine["step"] == [0.1] * 5 and mine["assessment"]["objective"] == "emse"
+    assert "best steps are zero" in refusal("design", written(tmp_path), "--any-speed", "--steps", "free")
+
+
+def test_a_file_with_nothing_to_design_is_refused(tmp_path):
+    assert "must converge" in refusal("design", written(tmp_path, SMALL.replace("step = 0.1", "step = 3")))
+
+
+def test_a_stored_design_runs_and_is_redrawn(tmp_path):
+    status, out, _ = command("design", written(tmp_path, SMALL + ALONE), "--out", folder := tmp_path / "out")
+    conclusion, page = out.splitlines()[-1], (folder / "report.html").read_text()
+    assert status == 0 and "dB below mine" in conclusion and page.index(conclusion) < page.index("<h2>")
+    (folder / "designed.toml").unlink()
+    assert command("report", folder)[0] == 0
+    saved = command_json("theory", folder / "designed.toml")["algorithms"]
+    assert list(saved) == ["mine", "lone", "mine-designed"]
+    assert saved["mine-designed"]["theory"]["msd_db"] == pytest.approx(dl.load(folder)["design_error_db"].item())
+
+
+@pytest.mark.parametrize("strategy", ["atc", "cta", "general", "consensus", "centralized"])
+def test_an_algorithm_saved_from_python_loads_as_itself(tmp_path, strategy):
+    scenario, algorithm = drawn(1, strategy=strategy)
+    path = written(tmp_path, dl.to_toml(scenario, {"a.b": algorithm}))
+    loaded = dl.load_experiment(path).algorithms["a.b"]
+    assert dl.analyze(scenario, loaded).msd_db == pytest.approx(dl.analyze(scenario, algorithm).msd_db)
