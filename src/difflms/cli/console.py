@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Annotated, Any
@@ -30,6 +30,16 @@ def print_json(value: Any) -> None:
     from difflms.files.strict_json import strict_json
 
     print(strict_json(value), flush=True)
+
+
+def print_points(head: dict[str, Any], values: Iterable[Any], points: Iterable[dict[str, Any]]) -> None:
+    """A sweep's one JSON object: `head`, and `points` each with its `values`. Only one point is held at a time."""
+    from difflms.files.strict_json import strict_json
+
+    sys.stdout.write(strict_json(head | {"points": []}).removesuffix("]}"))
+    for i, (swept, point) in enumerate(zip(values, points, strict=True)):
+        sys.stdout.write("," * bool(i) + strict_json({"values": swept} | point))
+    print("]}", flush=True)
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from difflms.cli.console import print_json, progress, say
+from difflms.cli.console import print_json, print_points, progress, say
 from difflms.errors import InputError
 
 
@@ -15,44 +15,58 @@ def find(
     from difflms.files.experiment import load_experiment
     from difflms.files.findings import findings_dataset
     from difflms.files.folder import OutputFolder
-    from difflms.report.output import FINDINGS_FILES, REPORT, store
+    from difflms.report.output import FINDINGS_FILES, REPORT, SWEEP_FILES, store
+    from difflms.studies.theory_sweep import theory_sweep
 
     if mat and out is None:
         raise InputError("--mat needs --out, the folder to store it in")
     experiment = load_experiment(source)
-    if experiment.spec.sweep:
+    swept = bool(experiment.spec.sweep)
+    if swept and kind == "design":
         if out is not None:
             raise InputError(f"{experiment.name}: --out stores one experiment; for a [sweep] use --json, or `run`")
-        _sweep(kind, work, experiment, as_json)
+        _design_sweep(work, experiment, as_json)
         return
-    folder = None if out is None else OutputFolder(out, kind, experiment.digest + flags, FINDINGS_FILES)
+    names = SWEEP_FILES if swept else FINDINGS_FILES
+    folder = None if out is None else OutputFolder(out, kind, experiment.digest + flags, names)
+    points: list[dict[str, Any]] = []
     with progress(kind.capitalize()) as advance:
-        findings = work(experiment, progress=advance)
+        if swept:
+            found = theory_sweep(experiment, work, advance, lambda each: as_json and points.append(_json(kind, each)))
+        else:
+            findings = work(experiment, progress=advance)
     try:
-        print_json(_json(kind, findings)) if as_json else print(_text(kind, findings), flush=True)
+        if not swept:
+            print_json(_json(kind, findings)) if as_json else print(_text(kind, findings), flush=True)
+        elif as_json:
+            print_points({"network": points[0]["network"]}, found.values, points)
+        else:
+            print(found, flush=True)
     finally:  # a pipe that closed early must not cost the result
         if folder is not None:
-            result = findings_dataset(findings, experiment, folder.path)
+            result = found.to_xarray() if swept else findings_dataset(findings, experiment, folder.path)
             result.attrs |= {"title": Path(source).stem, "command": f"difflms {kind} experiment.toml{flags}"}
+            result.attrs["experiment"] = experiment.text(folder.path)
             store(result, folder.claim(), mat=mat)
             say(f"Stored in {folder.path}; open {folder.path / REPORT}")
 
 
-def _sweep(kind: str, work: Callable[..., Any], experiment: Any, as_json: bool) -> None:
-    from difflms.files.experiment.sweep import axes_of, combinations, described, points_of
+def _design_sweep(work: Callable[..., Any], experiment: Any, as_json: bool) -> None:
+    from difflms.files.experiment.sweep import axes_of, combinations, described
     from difflms.report.table import printable
     from difflms.studies.designs import stage
+    from difflms.studies.theory_sweep import checked_points
 
-    axes, shown = axes_of(experiment), list[Any]()
-    settings = list(combinations(axes))
-    with progress(kind.capitalize()) as advance:
-        for values, point in zip(settings, points_of(experiment, axes), strict=True):
+    settings, shown = list(combinations(axes_of(experiment))), list[Any]()
+    with progress("Design") as advance:
+        for values, point in zip(settings, checked_points(experiment), strict=True):
             findings = work(point, progress=stage(advance, len(shown), len(settings)))
-            if as_json:
-                shown.append({"values": values} | _json(kind, findings))
-            else:
-                shown.append(f"{printable(described(values))}\n{_text(kind, findings)}")
-    print_json({"network": shown[0]["network"], "points": shown}) if as_json else print(*shown, sep="\n\n", flush=True)
+            text = f"{printable(described(values))}\n{_text('design', findings)}"
+            shown.append(_json("design", findings) if as_json else text)
+    if as_json:
+        print_points({"network": shown[0]["network"]}, settings, shown)
+    else:
+        print(*shown, sep="\n\n", flush=True)
 
 
 def _json(kind: str, findings: Any) -> dict[str, Any]:

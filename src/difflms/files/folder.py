@@ -4,15 +4,18 @@ import json
 import os
 import tempfile
 import uuid
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from difflms import __version__
 from difflms.errors import InputError
 
 FORMAT_VERSION = 1
 MANIFEST = "difflms.json"
+LOCK = ".difflms.lock"
 
 
 def require_known_format(version: object, path: Path) -> None:
@@ -42,6 +45,39 @@ def atomically(path: Path) -> Iterator[Path]:
             scratch.unlink()
 
 
+def remove_scratch(folder: Path) -> None:
+    """What `atomically` left when its process was killed. Hold the folder's lock."""
+    for scratch in folder.glob("." + "[0-9a-f]" * 32 + ".*"):
+        scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write to {path}: {error.strerror}") from None
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Make the folder, and keep other runs out of it. The system frees the lock however this process ends."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(folder / LOCK)
+    with writing_to(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise InputError(f"another run is using {folder}; wait for it, or name another folder") from None
+    try:
+        remove_scratch(folder)
+        yield
+    finally:
+        lock.release()
+
+
 def write_text(path: Path, text: str) -> None:
     with atomically(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
@@ -53,10 +89,13 @@ class OutputFolder:
     kind: the command, such as "run". digest: a hash of all that decides the result.
     names: the files that will be written, none of which may be there unless an equal result left it.
     trials: a result may replace an equal one of as many trials or fewer, since it contains them.
+    vouched: the caller will check whose the folder is, so a missing or damaged manifest can be written anew.
     """
 
-    def __init__(self, path: Path, kind: str, digest: str, names: Iterable[str], trials: int = 0) -> None:
-        self.path, self._names = path, list(names)
+    def __init__(
+        self, path: Path, kind: str, digest: str, names: Iterable[str], trials: int = 0, *, vouched: bool = False
+    ) -> None:
+        self.path, self._names, self._vouched = path, list(names), vouched
         self._manifest = {
             "format_version": FORMAT_VERSION,
             "difflms_version": __version__,
@@ -64,33 +103,49 @@ class OutputFolder:
             "digest": digest,
             "trials": trials,
         }
-        try:
+        with writing_to(path):
             self._check()
             nearest = next(folder for folder in (path, *path.absolute().parents) if os.path.lexists(folder))
             tempfile.TemporaryFile(dir=nearest).close()
-        except OSError as error:
-            raise InputError(f"cannot write to {path}: {error.strerror}") from None
 
     def claim(self) -> Path:
         """Make the folder and mark it as this result's. Call it just before the first write."""
-        try:
+        self._mark(self._manifest)
+        return self.path
+
+    def reserve(self) -> None:
+        """As `claim`, for work that is not finished: the trials of the result that is there, if any, stand."""
+        if not self._stored():
+            self._mark(self._manifest | {"trials": 0})
+
+    def _mark(self, manifest: dict[str, Any]) -> None:
+        with writing_to(self.path):
             self._check()  # another process may have taken the folder during the work
             self.path.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"cannot write to {self.path}: {error.strerror}") from None
-        write_text(self.path / MANIFEST, json.dumps(self._manifest, indent=2) + "\n")
-        return self.path
+        if self._stored() == {}:
+            warnings.warn(f"{self.path / MANIFEST} is damaged or cut short; restored it, losing nothing", stacklevel=1)
+        write_text(self.path / MANIFEST, json.dumps(manifest, indent=2) + "\n")
+
+    def _stored(self) -> dict[str, Any] | None:
+        """The manifest that is there: None if there is none, and empty if it is damaged."""
+        try:
+            return dict(json.loads((self.path / MANIFEST).read_bytes()))
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except (ValueError, TypeError):
+            return {}
 
     def _check(self) -> None:
         if (conflict := self._conflict()) is not None:
             raise InputError(f"{self.path} already holds {conflict}; name another folder, or remove this one first")
 
     def _conflict(self) -> str | None:
-        if not (self.path / MANIFEST).exists():
+        old, new = self._stored(), self._manifest
+        if not old and self._vouched:
+            return None
+        if old is None:
             return next((name for name in self._names if os.path.lexists(self.path / name)), None)
-        try:
-            old, new = dict(json.loads((self.path / MANIFEST).read_bytes())), self._manifest
-        except (ValueError, TypeError):
+        if not old:
             return f"a damaged {MANIFEST}"
         require_known_format(old.get("format_version"), self.path / MANIFEST)
         if old.get("kind") != new["kind"]:

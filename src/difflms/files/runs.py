@@ -37,7 +37,7 @@ def run_json(runs: Runs) -> dict[str, Any]:
 
 def run_summary(runs: Runs) -> dict[str, list[Any]]:
     """The columns that have one entry per algorithm."""
-    columns = {"algorithm": list(runs)}
+    columns: dict[str, list[Any]] = {"algorithm": list(runs)}
     columns |= {key: [getattr(result, key) for result in runs.values()] for key in ("strategy", *SCALARS)}
     if matches := runs.matches.values():
         columns |= {"step_scale": [each.scale for each in matches], "speed_time": [each.time for each in matches]}

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,10 @@ def labels(names: Sequence[Any]) -> Array:
     return np.array([str(name).replace("\0", "\\0") for name in names], object)
 
 
+def identity(kind: str) -> dict[str, Any]:
+    return {"format_version": FORMAT_VERSION, "difflms_version": __version__, "kind": kind}
+
+
 def labelled(kind: str, network: Network, variables: Variables, **attributes: Any) -> Dataset:
     """A result, with its network on the dimensions `node` and `link`, and the versions of format and package."""
     import xarray
@@ -41,9 +46,8 @@ def labelled(kind: str, network: Network, variables: Variables, **attributes: An
     }
     if network.positions is not None:
         coordinates |= {"x": ("node", network.positions[:, 0]), "y": ("node", network.positions[:, 1])}
-    identity = {"format_version": FORMAT_VERSION, "difflms_version": __version__, "kind": kind}
     shape = {"directed": int(network.directed), "geographic": int(network.geographic)}
-    return xarray.Dataset(variables, coordinates, identity | attributes | shape)
+    return xarray.Dataset(variables, coordinates, identity(kind) | attributes | shape)
 
 
 def network_of(result: Dataset) -> Network:
@@ -86,11 +90,16 @@ def load(path: str | os.PathLike[str]) -> Dataset:
 
 
 def save_mat(result: Dataset, path: Path) -> None:
-    """Each variable, coordinate and attribute under its own name. Text becomes cell arrays."""
+    """Each variable, coordinate and attribute under its own name. Text becomes cell arrays.
+
+    MATLAB's names have letters, digits and underscores only, so a swept key's other characters become underscores.
+    """
     from scipy.io import savemat
 
     arrays = {
-        name: variable.values.astype(str).astype(object) if variable.dtype.kind in "OUM" else variable.values
+        re.sub(r"\W", "_", name, flags=re.ASCII): (
+            variable.values.astype(str).astype(object) if variable.dtype.kind in "OUM" else variable.values
+        )
         for name, variable in result.variables.items()
     }
     with atomically(path) as scratch:

@@ -9,6 +9,8 @@ MAX_LINKS = 200_000_000
 MAX_SIZE = 16_384
 MAX_ITERATIONS = 100_000_000
 MAX_TRIALS = 1_000_000_000
+MAX_POINTS = 100_000
+MAX_SWEPT_KEYS = 16
 MAX_SEED = 2**63 - 1
 # Standard errors square a squared error, which must not overflow.
 MAX_MAGNITUDE = 1e60

@@ -52,7 +52,7 @@ def save_as(result: Dataset, path: Path, writers: Writers, names: Sequence[str])
         raise InputError(f"{path}: save writes {', '.join(writers)} or a folder; for a figure, use plot().savefig")
     else:
         digest = hashlib.sha256(repr(result["algorithm"].values.tolist()).encode())
-        digest.update(result["msd_curve_db"].values.tobytes())
+        digest.update(result.get("msd_curve_db", result.get("theory_msd_db")).values.tobytes())
         store(result, OutputFolder(path, result.attrs["kind"], digest.hexdigest(), names).claim())
 
 

@@ -7,6 +7,13 @@ from html import escape
 
 from rich.cells import cell_len
 
+LATEX = str.maketrans(
+    {c: f"\\{c}" for c in "#$%&_{}"}
+    | {c: f"{{{c}}}" for c in "[]*"}  # after the end of a row, these would be read as its options
+    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "|": r"\textbar{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "±": r"$\pm$", "×": r"$\times$"}
+)
+
 
 def printable(text: object) -> str:
     """Users' text with its control characters spelled out, so that it cannot steer a terminal or break a line."""
@@ -38,6 +45,21 @@ class Table:
 
         lines = ["  ".join(padded(cell, i) for i, cell in enumerate(row)).rstrip() for row in rows]
         return "\n".join([*lines, *([""] if self.notes else []), *map(printable, self.notes)])
+
+    def latex(self) -> str:
+        """A tabular for the booktabs package. The notes are comments."""
+
+        def line(row: Sequence[object], numbers: bool) -> str:
+            cells = [printable(cell).translate(LATEX) for cell in row]
+            signed = [
+                c.replace("-", "$-$") if numbers and i not in self.text_columns else c for i, c in enumerate(cells)
+            ]
+            return " & ".join(signed) + r" \\"
+
+        sides = "".join("l" if i in self.text_columns else "r" for i in range(len(self.headings)))
+        head = [rf"\begin{{tabular}}{{{sides}}}", r"\toprule", line(self.headings, False), r"\midrule"]
+        notes = [f"% {printable(note).translate(LATEX)}" for note in self.notes]
+        return "\n".join([*notes, *head, *(line(row, True) for row in self.rows), r"\bottomrule", r"\end{tabular}", ""])
 
     def html(self) -> str:
         def line(row: Sequence[object], tag: str) -> str:

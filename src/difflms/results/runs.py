@@ -3,12 +3,26 @@
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from difflms.parts.algorithm import Algorithm
 from difflms.problem.scenario import Scenario
 from difflms.results.analysis import Analysis
 from difflms.results.simulated import Simulated
+
+# A match of speed counts if the two times are within this share of each other.
+MATCHED = 0.03
+
+
+class Match(NamedTuple):
+    """The factor on an algorithm's steps, and its time to converge over the reference's; NaN if that has none."""
+
+    scale: float
+    time: float
+
+    @property
+    def matched(self) -> bool:
+        return abs(self.time - 1) <= MATCHED
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -16,6 +30,7 @@ class Runs(Mapping[str, Simulated]):
     """A mapping from each algorithm's name to its `Simulated`, with what it takes to repeat the run.
 
     theory: where it has been worked out, each algorithm's `Analysis`, or the reason that it has none.
+    reference, matches: where speeds were matched, whose was kept, and how near each algorithm came to it.
     """
 
     scenario: Scenario
@@ -25,6 +40,8 @@ class Runs(Mapping[str, Simulated]):
     trials: int
     seed: int
     theory: Mapping[str, Analysis | str] = field(default_factory=dict)
+    reference: str | None = None
+    matches: Mapping[str, Match] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> Simulated:
         return self.simulated[name]
@@ -60,6 +77,13 @@ class Runs(Mapping[str, Simulated]):
         from difflms.files.runs import run_dataset
 
         return run_dataset(self)
+
+    def to_latex(self, over: str | None = None) -> str:
+        """A table of gains over one algorithm, by default that whose speed was matched; without one, of the MSD."""
+        from difflms.files.runs import run_grid
+        from difflms.report.sweep_text import latex
+
+        return latex(run_grid(self), over)
 
     def to_pandas(self, what: str = "summary") -> Any:
         """A frame with a row per algorithm ("summary"), per iteration ("curves") or per node ("nodes")."""

@@ -30,3 +30,19 @@ class Tally:
             return np.full(self.sums.shape[1], np.nan)
         with np.errstate(all="ignore"):
             return np.sqrt(np.maximum(self.sums[1] / self.trials - self.mean() ** 2, 0) / (self.trials - 1))
+
+
+@dataclass(frozen=True, eq=False)
+class Sums:
+    """A run so far: its whole blocks, added in order, and a last shorter block, which a longer run must redo."""
+
+    whole: Tally | None = None
+    tail: Tally | None = None
+
+    @property
+    def trials(self) -> int:
+        return sum(tally.trials for tally in (self.whole, self.tail) if tally)
+
+    def total(self) -> Tally:
+        first, *rest = (tally for tally in (self.whole, self.tail) if tally)
+        return first + rest[0] if rest else first

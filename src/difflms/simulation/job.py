@@ -1,8 +1,9 @@
 """An experiment, checked and ready to run in blocks of trials."""
 
 import math
-from collections.abc import Callable, Generator, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from functools import lru_cache, partial
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ from difflms.simulation.measure import Errors, Wanted
 from difflms.simulation.source import describe, source_kernel
 from difflms.simulation.summary import divergence_limit, summarise, window
 from difflms.simulation.supplied import supplied_arrays, supplied_shapes, supply
-from difflms.simulation.threads import cores, in_order
+from difflms.simulation.threads import Tick, in_order, thread_count
 
 # Work is counted in numbers touched. A block is a few milliseconds, so that short runs still spread over threads,
 # and a kernel returns to Python every few hundredths of a second, so that Ctrl-C is prompt.
@@ -82,6 +83,7 @@ class Job:
         self._widest = 8 if entries <= WIDE_ENTRIES and 3 * self._sample_bytes < WIDE_BYTES else 4
         groups = BLOCK_WORK / (self._work * self.iterations * self._widest)
         self.block_trials = self._widest * 2 ** max(0, math.floor(math.log2(groups)))
+        self.block_work = self._work * self.iterations * self.block_trials
         self._limit = divergence_limit(scenario, self.iterations) * scenario.nodes * window(self.iterations)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -90,15 +92,17 @@ class Job:
     def check(self, trials: int, threads: int | None = None) -> tuple[int, int]:
         """The width and threads for this many trials. Refuses a part that cannot be traced, or too large a run."""
         trials = whole(trials, "trials", 1, MAX_TRIALS)
-        threads = cores() if threads is None else whole(threads, "threads", 1, 4096)
-        threads = min(threads, math.ceil(trials / self.block_trials))
+        threads = min(thread_count(threads), math.ceil(trials / self.block_trials))
         width = min(self._widest, 2 ** math.ceil(math.log2(trials)))
         while width > 1 and self._bytes(width)[0] > CREW_BYTES:
             width //= 2
-        each, shared = self._bytes(width)
         advice = "use fewer iterations, nodes or algorithms" + ", or record less" * bool(self.record)
-        require_memory(each + shared, "this simulation", advice)
-        return width, threads if each * threads < 2**26 else max(1, min(threads, (memory_budget() - shared) // each))
+        require_memory(sum(self._bytes(width)), "this simulation", advice)
+        return width, self.threads_that_fit(width, threads)
+
+    def threads_that_fit(self, width: int, threads: int) -> int:
+        each, shared = self._bytes(width)
+        return threads if each * threads < 2**26 else max(1, min(threads, (memory_budget() - shared) // each))
 
     def tallies(
         self, start: int, stop: int, threads: int | None = None, progress: Callable[[float], None] | None = None
@@ -106,24 +110,37 @@ class Job:
         """A tally for each block of the trials from `start`, a multiple of `block_trials`, up to `stop`."""
         assert start % self.block_trials == 0
         width, threads = self.check(stop - start, threads)
-        source, algorithms, chunk = self._staged(width)
-        for stage in filter(None, [source, *algorithms.values()]):
-            stage.kernel.function  # noqa: B018  (compiles here, so that threads do not each do it)
-        stride = chunk * max(1, int(STRIDE_WORK / (self._work * width * chunk)))
-
-        def worker(tick: Callable[[int], None]) -> Callable[[int], Tally]:
-            samples = {} if source else supplied_arrays(self.scenario, self.iterations, width)
-            crew = Crew(source, algorithms, width, chunk, samples, None if source else self._supply)
-
-            def run(first: int) -> Tally:
-                block = range(first, min(first + self.block_trials, stop))
-                return Tally(len(block), crew.run(block, self.iterations, stride, tick))
-
-            return run
-
+        self.compile(width)
         total = (stop - start) * self.iterations
         report = (lambda done: progress(done / total)) if progress else None
-        return in_order(worker, range(start, stop, self.block_trials), threads, report)
+        return in_order(partial(self.runner, width), self.blocks(range(start, stop)), threads, report)
+
+    def blocks(self, trials: range) -> Iterator[range]:
+        return (trials[at : at + self.block_trials] for at in range(0, len(trials), self.block_trials))
+
+    def compile(self, width: int) -> None:
+        """Call this before starting threads, so that they do not each do it."""
+        for stage in self.stages(width):
+            stage.kernel.function  # noqa: B018
+
+    def runner(self, width: int, tick: Tick) -> Callable[[range], Tally]:
+        """A function that runs a block, for one thread. It calls `tick(trials × iterations)` as it goes."""
+        source, algorithms, chunk = self._staged(width)
+        stride = chunk * max(1, int(STRIDE_WORK / (self._work * width * chunk)))
+        samples = {} if source else supplied_arrays(self.scenario, self.iterations, width)
+        crew = Crew(source, algorithms, width, chunk, samples, None if source else self._supply)
+        return lambda block: Tally(len(block), crew.run(block, self.iterations, stride, tick))
+
+    def stages(self, width: int | None = None) -> list[Stage]:
+        """The source, unless it is the user's function, and the algorithms; by default at their widest."""
+        source, algorithms, _ = self._staged(width or self._widest)
+        return [*([source] if source else []), *algorithms.values()]
+
+    def measured(self, name: str) -> list[int]:
+        """Where in a tally each algorithm's array of this name starts."""
+        layouts = [stage.layout for stage in self._staged(next(iter(self._stages), 1))[1].values()]
+        starts = accumulate((layout.measured_numbers for layout in layouts), initial=0)
+        return [at + layout.measured[name].start for at, layout in zip(starts, layouts, strict=False)]
 
     def result(self, tally: Tally) -> Runs:
         width = next(iter(self._stages), 1)

@@ -1,4 +1,4 @@
-"""Runs numbered tasks on threads, and hands back their results in order."""
+"""Runs tasks on threads, and hands back their results in order."""
 
 import os
 import threading
@@ -8,6 +8,9 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from itertools import islice
 from typing import TypeVar
 
+from difflms.problem.checks import whole
+
+Task = TypeVar("Task")
 Result = TypeVar("Result")
 Tick = Callable[[int], None]
 
@@ -19,8 +22,12 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def thread_count(asked: int | None) -> int:
+    return cores() if asked is None else whole(asked, "threads", 1, 4096)
+
+
 def in_order(
-    make_worker: Callable[[Tick], Callable[[int], Result]], tasks: Iterable[int], threads: int, report: Tick | None
+    make_worker: Callable[[Tick], Callable[[Task], Result]], tasks: Iterable[Task], threads: int, report: Tick | None
 ) -> Generator[Result, None, None]:
     """Each thread makes one worker, which calls `tick(amount)` as it goes. `report(total)` runs in the caller.
 
@@ -38,7 +45,7 @@ def in_order(
         if report and threads == 1:
             report(done[thread])
 
-    def run(task: int) -> Result:
+    def run(task: Task) -> Result:
         if not hasattr(local, "worker"):
             local.worker = make_worker(tick)
         return local.worker(task)

@@ -1,31 +1,111 @@
-"""Runs one whole experiment."""
+"""Runs one whole experiment, or its sweep."""
 
-from difflms.files.experiment import Experiment
-from difflms.parts.setup import blaming
+import hashlib
+import os
+import shlex
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from difflms.errors import InputError
+from difflms.files.experiment import Experiment, load_experiment
+from difflms.files.experiment.sweep import with_sweep
+from difflms.report.output import GAIN_FILES, RUN_FILES, SWEEP_FILES, store
 from difflms.results.runs import Runs
-from difflms.simulation.beside import with_theory
-from difflms.simulation.job import Job
-from difflms.simulation.run import simulate
-from difflms.studies.designs import Progress, all_algorithms, given_algorithms, stage
+from difflms.results.swept import Sweep
+from difflms.simulation.pools import pool_for
+from difflms.simulation.series import stderr_goal
+from difflms.studies.designs import Progress
+from difflms.studies.keeping import Keeper
+from difflms.studies.study import Study
+
+Source = Experiment | str | os.PathLike[str]
 
 
 def run_experiment(
-    experiment: Experiment,
+    experiment: Source,
     *,
     threads: int | None = None,
+    client: Any = None,
     theory: bool = True,
     small_step: bool = False,
+    match_speed: str | None = None,
+    stderr_db: float | None = None,
+    out: str | os.PathLike[str] | None = None,
+    mat: bool = False,
     progress: Progress = None,
-) -> Runs:
-    """Work out the experiment's designs, simulate all its algorithms, and put the theory beside them."""
-    spec, scenario = experiment.spec, experiment.scenario
-    algorithms = given_algorithms(experiment)
-    if len(algorithms) < len(experiment.algorithms):
-        with blaming(experiment.name):  # designing takes a while, so first refuse what could not then be simulated
-            Job(scenario, algorithms, spec.iterations, spec.seed).check(spec.trials, threads)
-        algorithms, progress = all_algorithms(experiment, stage(progress, 0, 2)), stage(progress, 1, 2)
-    with blaming(experiment.name):
-        runs = simulate(
-            scenario, algorithms, spec.iterations, spec.trials, spec.seed, threads=threads, progress=progress
-        )
-    return with_theory(runs, small_step) if theory else runs
+    finished: Callable[[Any], None] | None = None,
+) -> Any:
+    """What `difflms run` does. Returns `Runs`, or a `Sweep` if the experiment has one.
+
+    experiment: as `load_experiment` gives it, or what that takes.
+    client: a Dask client, or a scheduler's address, whose workers take the place of threads.
+    match_speed: scale the steps of every other algorithm until it converges as fast as the one of this name.
+    stderr_db: stop each point before its `trials`, once every MSD's standard error is this many dB or less.
+    out: a folder for the work as it is done, and then the results and report. The same call continues what is there.
+    finished: called with the result before it is stored, so that a full disk cannot cost it.
+    """
+    experiment, goal = _loaded(experiment), stderr_goal(stderr_db)
+    study = Study(experiment, match_speed, goal, ("small-step" if small_step else "exact") if theory else None)
+    keeper = None if out is None else _keeper(Path(out), experiment, study)
+    with ExitStack() as held:
+        with pool_for(client, threads) as pool:
+            if keeper:
+                held.enter_context(keeper.holding())
+                study.resume(keeper)
+            result = study.run(pool, keeper, progress or (lambda _: None))
+        try:
+            if finished:
+                finished(result)
+        finally:  # nor must a pipe that closed early
+            if keeper:
+                flags = ["--no-theory"] * (not theory) + ["--small-step"] * (theory and small_step)
+                flags += ["--stderr-db", str(goal)] * bool(goal)
+                flags += [f"--match-speed={study.reference}"] * bool(study.reference)
+                _store(result, experiment, keeper, flags, mat)
+    return result
+
+
+def sweep(
+    experiment: Source, values: Mapping[str, Any] | None = None, *, simulate: bool = True, **options: Any
+) -> Sweep:
+    """Run every combination of `values`, such as {"algorithms.*.step": [0.01, 0.1], "seed": range(20)}.
+
+    They take the place of the file's [sweep]. The options are those of `run_experiment`.
+    simulate: if false, only the theory is worked out, and the options are `small_step` and `progress`.
+    """
+    experiment = _loaded(experiment) if values is None else with_sweep(_loaded(experiment), values)
+    if not experiment.spec.sweep:
+        raise InputError(f"{experiment.name}: there is no [sweep], so give the values to sweep")
+    if simulate:
+        return run_experiment(experiment, **options)
+    from difflms.studies.closed_form import analyze_experiment
+    from difflms.studies.theory_sweep import theory_sweep
+
+    for option in options.keys() - {"small_step", "progress"}:
+        raise InputError(f"{option} does not go with simulate=False")
+    work = partial(analyze_experiment, small_step=options.get("small_step", False))
+    return theory_sweep(experiment, work, options.get("progress"))
+
+
+def _loaded(source: Source) -> Experiment:
+    if not isinstance(source, Experiment | str | os.PathLike):
+        raise InputError(f"expected an experiment, or the path or name of one, got {type(source).__name__}")
+    return source if isinstance(source, Experiment) else load_experiment(source)
+
+
+def _keeper(path: Path, experiment: Experiment, study: Study) -> Keeper:
+    digest, names = experiment.digest, SWEEP_FILES if study.axes else RUN_FILES
+    if study.reference or study.axes:  # the order of the keys numbers the points
+        digest = hashlib.sha256(repr((digest, list(study.axes), study.reference)).encode()).hexdigest()
+    trials = max(point.series.trials for point in study.points)
+    return Keeper(path, "run", digest, (*names, *GAIN_FILES * bool(study.reference)), trials)
+
+
+def _store(result: Runs | Sweep, experiment: Experiment, keeper: Keeper, flags: list[str], mat: bool) -> None:
+    folder = keeper.claim(max(runs.trials for runs in (result if isinstance(result, Sweep) else [result])))
+    dataset, command = result.to_xarray(), shlex.join(["difflms", "run", "experiment.toml", *flags])
+    dataset.attrs |= {"experiment": experiment.text(folder), "title": Path(experiment.name).stem, "command": command}
+    store(dataset, folder, mat=mat)

@@ -46,13 +46,13 @@ class Experiment:
     def __reduce__(self) -> tuple[Any, ...]:
         return Experiment, (self.table, self.folder, self.name)
 
-    def with_values(self, values: Mapping[str, Any]) -> "Experiment":
+    def with_values(self, values: Mapping[str, Any], *, name: str | None = None) -> "Experiment":
         """This experiment with some dotted keys set, as in {"algorithms.*.step": 0.1, "trials": 10}."""
-        table = self.table
+        table, name = self.table, name or self.name
         for dotted, value in values.items():
-            with self.blaming(dotted):
+            with blaming(f"{name}: {dotted}"):
                 table = raw.with_value(table, dotted, value)
-        return replace(self, table=table, typed=None) if values else self
+        return replace(self, table=table, name=name, typed=None) if values else self
 
     def blaming(self, key: str) -> AbstractContextManager[None]:
         """Prefix an InputError with this file and a key of it."""

@@ -1,0 +1,166 @@
+"""A sweep, or a comparison at equal speed, in words and tables."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from difflms.files.sweeps import gain_columns, records, row_labels
+from difflms.problem.checks import Array
+from difflms.report.summary import TRENDS, counted
+from difflms.report.table import Table, figure, printable
+from difflms.results.grid import CONFIDENCE, Grid
+from difflms.results.runs import MATCHED
+
+TERMINAL_ROWS = 100
+MARGIN = f"± ({CONFIDENCE:.0%})"
+
+
+def sweep_text(grid: Grid) -> str:
+    """What the commands print."""
+    gains = [gain_table(grid)] if grid.reference else []
+    tables = [shortened(table, TERMINAL_ROWS).text() for table in (msd_table(grid), *gains)]
+    return "\n\n".join([printable(setting(grid)), *tables, printable(conclusion(grid))])
+
+
+def latex(grid: Grid, reference: str | None = None) -> str:
+    return (gain_table(grid, reference) if reference or grid.reference else msd_table(grid)).latex()
+
+
+def shown(value: Any) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def shortened(table: Table, most: int) -> Table:
+    if len(table.rows) <= most:
+        return table
+    note = f"These are the first {most:,} of {len(table.rows):,} rows. --json and --out give every point."
+    return replace(table, rows=table.rows[:most], notes=[note, *table.notes])
+
+
+def setting(grid: Grid) -> str:
+    keys = " × ".join(f"{counted(len(values), 'value')} of {key}" for key, values in grid.axes.items())
+    if grid.trials is None:
+        return f"{keys}; by the theory"
+    least, most = int(grid.trials.min()), int(grid.trials.max())
+    return f"{keys}; {f'{least:,} to ' * (least < most)}{counted(most, 'trial')} at each"
+
+
+def conclusion(grid: Grid) -> str:
+    if grid.reference:
+        return gain_conclusion(grid)
+    mean = grid.msd().mean.reshape(-1, len(grid.algorithms))
+    mean = np.where(np.isnan(mean), np.inf, mean)
+    if mean.min() == np.inf:
+        return "No point has a steady-state MSD."
+    best = records(row_labels(grid.settings, grid.algorithms))[mean.argmin()]
+    mean_of = "mean " * bool(grid.draws)
+    said = f"The lowest {mean_of}MSD is {mean.min():.2f} dB, by {best['algorithm']}{_where(grid, best)}."
+    if min(mean.shape) > 1:
+        firsts = np.bincount(mean.argmin(axis=1)[mean.min(axis=1) < np.inf])
+        said += f" {grid.algorithms[int(firsts.argmax())]} is lowest in {firsts.max()} of {len(mean)} settings."
+    unsettled = "trend" in grid.columns and any(_moving(grid, trend).any() for trend in TRENDS)
+    return said + " Not every curve has settled." * unsettled
+
+
+def gain_conclusion(grid: Grid) -> str:
+    rows = [row for row in records(gain_columns(grid)) if math.isfinite(row["gain_db"])]
+    if not rows:
+        return f"No algorithm could be compared with {grid.reference} at equal speed."
+    best = max(rows, key=lambda row: row["gain_db"])
+    size = f"{abs(best['gain_db']):.2f} dB{_where(grid, best)}"
+    if math.isfinite(best["low_db"]):
+        size += f" ({CONFIDENCE:.0%} interval of the gain: {best['low_db']:.2f} to {best['high_db']:.2f})"
+    if best["gain_db"] <= 0:
+        return f"At equal speed none beats {grid.reference}; {best['algorithm']} is nearest, behind by {size}."
+    doubt = "" if best["low_db"] > 0 else ", which may be chance"
+    return f"At the speed of {grid.reference}, the largest gain is that of {best['algorithm']}: {size}{doubt}."
+
+
+def msd_table(grid: Grid) -> Table:
+    mean, margin, _ = grid.msd()
+    simulated = grid.trials is not None
+    columns = _leading(row_labels(grid.settings, grid.algorithms))
+    columns["MSD (dB)"] = _levels(mean, "diverged" if simulated else "unstable")
+    if simulated or grid.draws:
+        columns[MARGIN] = list(map(figure, margin.ravel()))
+    notes = _draw_notes(grid) + _remarks(grid)
+    if "theory" in grid.columns and (grid.columns["theory"] != "none").any():
+        key = "theory (dB)" if simulated else "MSD (dB)"
+        stand_in = (grid.averaged(1.0 * (grid.columns["theory_approximates"] != "")).mean > 0).ravel()
+        cells = zip(_levels(grid.theory().mean, "unstable"), stand_in, strict=True)
+        columns[key] = [f"({cell})" if bracketed else cell for cell, bracketed in cells]
+        notes += ["In brackets: the theory of the fixed rule that an adaptive one approaches."] * int(stand_in.any())
+        notes += ["The theory is the papers' small-step one."] * int((grid.columns["theory"] == "small-step").any())
+    return _table(grid, columns, notes)
+
+
+def gain_table(grid: Grid, reference: str | None = None) -> Table:
+    found = gain_columns(grid, reference)
+    rows = records(found)
+    columns = _leading({key: found[key] for key in (*grid.settings, "algorithm")})
+    if "step_scale" in found:
+        columns["step ×"] = [f"{scale:.3g}" for scale in found["step_scale"]]
+    columns["gain (dB)"] = [
+        "diverged" if row["diverged"] else figure(row["gain_db"], "+.2f") if row["draws"] else "unmatched"
+        for row in rows
+    ]
+    columns[MARGIN] = [figure(row["high_db"] - row["gain_db"]) for row in rows]
+    if grid.draws:
+        columns["better in"] = [f"{row['wins']} of {row['draws']}" for row in rows]
+    speed = f"at the speed of {grid.reference}" if grid.reference else "with the steps as given, whatever their speed"
+    notes = [f"Gains are in steady-state MSD over {grid.reference_or(reference)}, {speed}.", *_draw_notes(grid)]
+    if "speed_time" in grid.columns:
+        times = grid.columns["speed_time"]
+        if np.isnan(times).any():
+            where = _share(np.isnan(times).any(axis=-1))
+            notes.append(f"{grid.reference} diverges or hardly learns{where}, so it sets no speed there.")
+        notes += _about(grid, np.abs(times - 1) > MATCHED, "no step gives that speed", ", so no gain is counted")
+    return _table(grid, columns, notes)
+
+
+def _table(grid: Grid, columns: dict[str, list[str]], notes: list[str]) -> Table:
+    return Table(list(columns), list(zip(*columns.values(), strict=True)), notes, range(len(grid.settings) + 1))
+
+
+def _leading(columns: dict[str, Array]) -> dict[str, list[str]]:
+    return {key: [f"{shown(value):.60}" for value in values.tolist()] for key, values in columns.items()}
+
+
+def _levels(mean: Array, infinite: str) -> list[str]:
+    return [infinite if level == np.inf else figure(level) for level in mean.ravel()]
+
+
+def _where(grid: Grid, row: dict[str, Any]) -> str:
+    return " at " + ", ".join(f"{key} = {shown(row[key]):.60}" for key in grid.settings) if grid.settings else ""
+
+
+def _draw_notes(grid: Grid) -> list[str]:
+    if not grid.draws:
+        return []
+    count = math.prod(len(grid.axes[key]) for key in grid.draws)
+    return [f"Figures are means in dB over {count:,} draws of {' and '.join(grid.draws)}."]
+
+
+def _moving(grid: Grid, trend: str) -> Array:
+    return (grid.columns["trend"] == trend) & (grid.columns["diverged"] == 0)
+
+
+def _remarks(grid: Grid) -> list[str]:
+    if grid.trials is None:
+        notes = grid.columns["theory_note"]
+        reasons = dict.fromkeys(notes[grid.columns["theory"] == "none"])
+        return [line for reason in list(reasons)[:5] for line in _about(grid, notes == reason, reason.rstrip("."))]
+    moving = [line for trend, words in TRENDS.items() for line in _about(grid, _moving(grid, trend), words)]
+    return _about(grid, grid.columns["diverged"] > 0, "trials diverged") + moving
+
+
+def _about(grid: Grid, holds: Array, remark: str, ending: str = "") -> list[str]:
+    """A line for the algorithms of which `holds` is true anywhere, and at how many points."""
+    names = [name for i, name in enumerate(grid.algorithms) if holds[..., i].any()]
+    return [f"{', '.join(names)}: {remark}{_share(holds.any(axis=-1))}{ending}."] if names else []
+
+
+def _share(holds: Any) -> str:
+    return f", at {holds.sum():,} of {holds.size:,} points" if holds.size > 1 else ""

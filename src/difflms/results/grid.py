@@ -1,0 +1,120 @@
+"""Figures over the points of a sweep, and their means and paired differences over scenario draws."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from difflms.errors import InputError, unknown
+from difflms.problem.checks import Array
+from difflms.results.runs import MATCHED
+
+# Sweeping one of these repeats the experiment on other draws. Any other key changes its setting.
+DRAW_KEYS = ("seed", "network.seed", "model.seed", "links.seed")
+CONFIDENCE = 0.95
+
+
+class Estimate(NamedTuple):
+    """Means over draws, (*settings, algorithms), with half the width of their intervals, and the draws in each."""
+
+    mean: Array
+    margin: Array
+    draws: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Each column is (*axes, algorithms), and `trials` is (*axes); it is None for theory alone."""
+
+    axes: Mapping[str, Array]
+    algorithms: Sequence[str]
+    columns: Mapping[str, Array]
+    trials: Array | None
+    reference: str | None = None
+
+    @property
+    def draws(self) -> list[str]:
+        return [key for key in self.axes if key in DRAW_KEYS and len(self.axes[key]) > 1]
+
+    @property
+    def settings(self) -> dict[str, Array]:
+        return {key: values for key, values in self.axes.items() if key not in self.draws}
+
+    def msd(self, over: Sequence[str] | None = None) -> Estimate:
+        """The simulated MSD in dB, or the theory's if there is no other. It is infinite if any draw diverged."""
+        if self.trials is None:
+            return self.theory(over)
+        return self.averaged(self.columns["msd_db"], self.columns["msd_stderr_db"], over)
+
+    def theory(self, over: Sequence[str] | None = None) -> Estimate:
+        """NaN unless every draw has a theory."""
+        levels = np.where(self.columns["theory"] == "unstable", np.inf, self.columns["theory_msd_db"])
+        found = self.averaged(levels, None, over)
+        return found._replace(mean=np.where(found.draws == found.draws.max(), found.mean, np.nan))
+
+    def gains(self, reference: str | None = None) -> tuple[Estimate, Array]:
+        """How many dB each algorithm's MSD is below the reference's, draw by draw, and in how many draws it is.
+
+        Draws in which a speed could not be matched are left out. If either diverged in any, there is no mean.
+        """
+        at = [self.algorithms.index(self.reference_or(reference))]
+        msd, stderr = self.columns["msd_db"], self.columns["msd_stderr_db"]
+        with np.errstate(invalid="ignore"):
+            gain = np.where(msd == msd[..., at], 0.0, msd[..., at] - msd)
+        if "speed_time" in self.columns:
+            matched = np.abs(self.columns["speed_time"] - 1) <= MATCHED
+            gain = np.where(matched & matched[..., at], gain, np.nan)
+        diverged = (self.columns["diverged"] + self.columns["diverged"][..., at]) > 0
+        gain = np.where(diverged, -np.inf, gain)
+        # Both read the same samples, so their errors are positively correlated, and this overstates that of the gain.
+        found = self.averaged(gain, np.hypot(stderr, stderr[..., at]))
+        return found, (gain > 0).sum(axis=self._positions(self.draws))
+
+    def reference_or(self, given: str | None) -> str:
+        if (name := given or self.reference) is None:
+            raise InputError(f"name the algorithm to compare with, such as {self.algorithms[0]!r}")
+        if name not in self.algorithms:
+            raise unknown("algorithm", name, self.algorithms)
+        return name
+
+    def averaged(self, values: Array, stderr: Array | None = None, over: Sequence[str] | None = None) -> Estimate:
+        """Student's interval over the keys `over`, by default the draws. NaN is left out. `stderr` is over trials.
+
+        Crossed seeds do not give independent points, so each key adds the variance of its own means. Unless the
+        top-level seed is one of them, all draws read the same samples, whose error is therefore added whole.
+        """
+        from scipy.special import stdtrit
+
+        over = self.draws if over is None else over
+        axes, level, squared = self._positions(over), (1 + CONFIDENCE) / 2, np.zeros(())
+        with warnings.catch_warnings(), np.errstate(invalid="ignore"):
+            warnings.simplefilter("ignore", RuntimeWarning)  # of slices with too few values, which become NaN
+            for axis in axes:
+                means = np.nanmean(values, tuple(set(axes) - {axis}), keepdims=True)
+                count = (~np.isnan(means)).sum(axis=axes)
+                squared = squared + stdtrit(count - 1, level) ** 2 * np.nanvar(means, axes, ddof=1) / count
+            if stderr is not None and self.trials is not None and "seed" not in over:
+                sampling = (stdtrit(self.trials[..., None] - 1, level) * stderr) ** 2
+                squared = squared + np.nanmean(np.where(np.isnan(values), np.nan, sampling), axes)
+            mean = np.nanmean(values, axes)
+        margin = np.where(np.isfinite(mean), np.sqrt(squared), np.nan)
+        return Estimate(mean, margin, (~np.isnan(values)).sum(axis=axes))
+
+    def _positions(self, keys: Sequence[str]) -> tuple[int, ...]:
+        return tuple(list(self.axes).index(key) for key in keys)
+
+
+def grid_of(
+    axes: Mapping[str, Array], summaries: Sequence[Mapping[str, Any]], trials: Any, reference: str | None = None
+) -> Grid:
+    """From each point's columns, which have an entry per algorithm."""
+    shape, names = tuple(map(len, axes.values())), list(summaries[0]["algorithm"])
+    columns = {
+        key: np.array([each[key] for each in summaries], object if isinstance(first[0], str) else None)
+        for key, first in summaries[0].items()
+        if key != "algorithm"
+    }
+    shaped = {key: values.reshape(*shape, len(names)) for key, values in columns.items()}
+    return Grid(axes, names, shaped, None if trials is None else np.reshape(trials, shape), reference)

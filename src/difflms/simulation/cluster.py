@@ -1,0 +1,179 @@
+"""A Dask cluster as a pool. Work travels with its scenario and the user's parts, so workers need no shared folder."""
+
+import math
+import pickle
+import sys
+import threading
+import time
+import warnings
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from itertools import islice
+from typing import Any
+
+import distributed  # isort: skip  (first, as it is the one to name if the extra is missing)
+
+import cloudpickle
+
+from difflms import __version__
+from difflms.errors import InputError
+from difflms.results.tally import Tally
+from difflms.simulation.fingerprint import code_fingerprint
+from difflms.simulation.job import Job
+from difflms.simulation.pools import Chore, Report, Span
+from difflms.simulation.threads import POLL_SECONDS, Tick
+
+CONNECT_SECONDS = 5
+RECOUNT_SECONDS = 2
+# A task is some tenths of a second, against the scheduler's millisecond, unless its tallies would be too large.
+SPAN_WORK = 1e9
+SPAN_BYTES = 2**24
+TASKS_PER_THREAD = 4
+# A larger job is sent once, and not with each of its tasks.
+INLINE_BYTES = 2**16
+USER_MODULES = "difflms_user_"
+_OPENING = threading.Lock()
+
+
+@contextmanager
+def cluster_of(client: Any) -> Iterator["Cluster"]:
+    """A client that is given stays open."""
+    if isinstance(client, distributed.Client):
+        if client.asynchronous or client.status != "running":
+            raise InputError("client: expected a Dask client that is running, and is not asynchronous")
+        yield Cluster(client)
+        return
+    if not isinstance(client, str) or not client.strip():
+        raise InputError(f"expected a Dask client, or an address such as tcp://HOST:8786, got {client!r:.60}")
+    try:
+        connected = distributed.Client(client.strip(), timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, OverflowError) as error:
+        raise InputError(
+            f"cannot reach a Dask scheduler at {client}: {error}; check the address that `dask scheduler` printed"
+        ) from None
+    with connected:
+        yield Cluster(connected)
+
+
+class Cluster:
+    """Dask repeats the tasks of a worker that dies, and a task gives the same bits wherever it runs."""
+
+    def __init__(self, client: distributed.Client) -> None:
+        self.client, self._threads, self._counted = client, -1, -math.inf
+
+    def blocks_per_span(self, job: Job, trials: int) -> int:
+        tally_bytes = 16 * sum(stage.layout.measured_numbers for stage in job.stages())
+        share = trials / job.block_trials / self._window()
+        return max(1, int(min(SPAN_WORK / job.block_work, SPAN_BYTES / tally_bytes, share)))
+
+    def make_room(self, job: Job, width: int) -> None:
+        """Workers have their own memory."""
+
+    def tallies(self, spans: Iterable[Span], report: Tick) -> Generator[tuple[int, list[Tally]], None, None]:
+        @lru_cache(maxsize=1)
+        def parcel(job: Job) -> tuple[Any, str]:
+            packed = _packed(job)
+            large = len(packed) > INLINE_BYTES
+            return self.client.submit(bytes, packed, pure=False) if large else packed, code_fingerprint(job)
+
+        def submit(span: Span) -> Any:
+            trials = span.trials
+            return self.client.submit(_run_span, *parcel(span.job), span.width, trials.start, trials.stop, pure=False)
+
+        done = 0
+        for span, tallies in self._in_order(submit, spans, lambda: report(done)):
+            done += len(span.trials) * span.job.iterations
+            yield span.owner, tallies
+
+    def results(self, chores: Sequence[Chore], report: Report, side_by_side: bool) -> Generator[Any, None, None]:
+        def submit(chore: Chore) -> Any:
+            return self.client.submit(_run_chore, _packed(chore), __version__, pure=False)
+
+        done = 0
+        for _, result in self._in_order(submit, chores, lambda: report(done / len(chores))):
+            done += 1
+            yield result
+
+    def _in_order(self, submit: Callable[[Any], Any], tasks: Iterable[Any], pulse: Callable[[], None]) -> Iterator[Any]:
+        """Each task with its result. Only a few tasks per thread are ever out, and none once the caller stops."""
+        pending: deque[tuple[Any, Any]] = deque()
+        waiting = iter(tasks)
+        try:
+            while True:
+                pending.extend((task, submit(task)) for task in islice(waiting, max(0, self._window() - len(pending))))
+                if not pending:
+                    return
+                pulse()
+                with suppress(distributed.TimeoutError):
+                    distributed.wait(pending[0][1], POLL_SECONDS)
+                if pending[0][1].done():
+                    task, future = pending.popleft()
+                    if isinstance(result := future.result(), InputError):
+                        raise result
+                    yield task, result
+        except distributed.KilledWorker:
+            raise InputError("a task ended several Dask workers in turn; give them more memory") from None
+        except (CancelledError, OSError, distributed.client.ClosedClientError):
+            raise InputError("lost the Dask scheduler; with --out, the same command continues from here") from None
+        finally:
+            for _, future in pending:
+                future.release()
+
+    def _window(self) -> int:
+        """Workers come and go, as under a batch system, so they are counted again and again."""
+        if time.monotonic() > self._counted + RECOUNT_SECONDS:
+            threads = sum(self.client.nthreads().values())
+            if self._threads and not threads:
+                warnings.warn("the Dask cluster has no workers; waiting for one", stacklevel=1)
+            self._threads, self._counted = threads, time.monotonic()
+        return TASKS_PER_THREAD * max(1, self._threads)
+
+
+def _packed(work: Any) -> bytes:
+    for name, module in list(sys.modules.items()):
+        if name.startswith(USER_MODULES):
+            cloudpickle.register_pickle_by_value(module)
+    try:
+        return cloudpickle.dumps(work)
+    except (TypeError, pickle.PicklingError) as error:
+        raise InputError(f"a part of yours cannot be sent to the cluster: {error}") from None
+
+
+def _unpacked(packed: bytes) -> Any:
+    try:
+        return pickle.loads(packed)
+    except (ImportError, AttributeError) as error:
+        raise InputError(f"a Dask worker lacks something that the experiment imports: {error}") from None
+
+
+def _other_code() -> InputError:
+    return InputError(f"a Dask worker has another build of difflms ({__version__}) or of your parts; install the same")
+
+
+@lru_cache(maxsize=2)
+def _job(packed: bytes, code: str, width: int) -> Job:
+    job = _unpacked(packed)
+    if code_fingerprint(job) != code:
+        raise _other_code()
+    job.compile(width)
+    return job
+
+
+def _run_span(packed: bytes, code: str, width: int, start: int, stop: int) -> list[Tally] | InputError:
+    """A user's mistake is returned, since Dask would log one that is raised, with the whole task."""
+    try:
+        with _OPENING:
+            job = _job(packed, code, width)
+        return list(map(job.runner(width, lambda _: None), job.blocks(range(start, stop))))
+    except InputError as error:
+        return error
+
+
+def _run_chore(packed: bytes, version: str) -> Any:
+    try:
+        return _unpacked(packed)(1, lambda _: None) if version == __version__ else _other_code()
+    except InputError as error:
+        return error

@@ -1,0 +1,98 @@
+"""Where work is done: on this machine's threads, or on a cluster. Either hands back results in order."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple, Protocol
+
+from difflms.errors import InputError
+from difflms.results.tally import Tally
+from difflms.simulation.job import Job
+from difflms.simulation.threads import Tick, in_order, thread_count
+
+Report = Callable[[float], None]
+Chore = Callable[[int, Report], Any]
+"""Work that is not trials. It is given the threads that it may use, and a function for its own fraction done."""
+
+
+class Span(NamedTuple):
+    """Consecutive blocks of a job. `owner` comes back with their tallies."""
+
+    owner: int
+    job: Job
+    width: int
+    trials: range
+
+
+class Pool(Protocol):
+    def blocks_per_span(self, job: Job, trials: int) -> int:
+        """`trials` is roughly how many there are to share out, of this job and others."""
+
+    def make_room(self, job: Job, width: int) -> None:
+        """Called for every job before any span is given."""
+
+    def tallies(self, spans: Iterable[Span], report: Tick) -> Generator[tuple[int, list[Tally]], None, None]:
+        """`report(trials × iterations done)` is called several times a second."""
+
+    def results(self, chores: Sequence[Chore], report: Report, side_by_side: bool) -> Generator[Any, None, None]:
+        """`side_by_side`: the chores spend their time in kernels, so that threads can run several at once."""
+
+
+class Threads:
+    def __init__(self, threads: int) -> None:
+        self.threads = threads
+
+    def blocks_per_span(self, job: Job, trials: int) -> int:
+        return 1
+
+    def make_room(self, job: Job, width: int) -> None:
+        self.threads = job.threads_that_fit(width, self.threads)
+
+    def tallies(self, spans: Iterable[Span], report: Tick) -> Generator[tuple[int, list[Tally]], None, None]:
+        def compiled(span: Span) -> Span:
+            span.job.compile(span.width)
+            return span
+
+        def worker(tick: Tick) -> Callable[[Span], tuple[int, list[Tally]]]:
+            runners: dict[Job, Callable[[range], Tally]] = {}
+
+            def run(span: Span) -> tuple[int, list[Tally]]:
+                if span.job not in runners:
+                    runners.clear()
+                    runners[span.job] = span.job.runner(span.width, tick)
+                return span.owner, [runners[span.job](span.trials)]
+
+            return run
+
+        return in_order(worker, map(compiled, spans), self.threads, report)
+
+    def results(self, chores: Sequence[Chore], report: Report, side_by_side: bool) -> Generator[Any, None, None]:
+        def alone(i: int, chore: Chore) -> Any:
+            return chore(self.threads, lambda fraction: report((i + fraction) / len(chores)))
+
+        def worker(tick: Tick) -> Callable[[Chore], Any]:
+            def run(chore: Chore) -> Any:
+                result = chore(1, lambda _: tick(0))
+                tick(1)
+                return result
+
+            return run
+
+        if side_by_side and len(chores) >= self.threads:
+            return in_order(worker, chores, self.threads, lambda done: report(done / len(chores)))
+        return (alone(i, chore) for i, chore in enumerate(chores))
+
+
+@contextmanager
+def pool_for(client: Any, threads: int | None) -> Iterator[Pool]:
+    """`client` is None for threads, a Dask client, or the address of a scheduler."""
+    if client is None:
+        yield Threads(thread_count(threads))
+        return
+    if threads is not None:
+        raise InputError("give threads or a cluster, not both; a cluster's workers set their own threads")
+    try:
+        from difflms.simulation.cluster import cluster_of
+    except ModuleNotFoundError as error:
+        raise InputError(f"a cluster needs {error.name}; install it with: pip install 'difflms[cluster]'") from None
+    with cluster_of(client) as cluster:
+        yield cluster

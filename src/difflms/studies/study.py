@@ -1,0 +1,154 @@
+"""The points of an experiment, one or many: all checked first, then tuned, then run."""
+
+import math
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
+
+from difflms.errors import InputError
+from difflms.files.checkpoints import Checkpoint
+from difflms.files.experiment import Experiment
+from difflms.files.experiment.sweep import axes_of, combinations, points_of
+from difflms.files.runs import run_summary
+from difflms.files.sweeps import coordinates
+from difflms.parts.setup import blaming
+from difflms.problem.limits import require_memory
+from difflms.results.grid import DRAW_KEYS, grid_of
+from difflms.results.runs import Runs
+from difflms.results.swept import Sweep
+from difflms.results.tally import Sums
+from difflms.simulation.beside import with_theory
+from difflms.simulation.fingerprint import fingerprint
+from difflms.simulation.job import Job
+from difflms.simulation.pools import Pool, Report
+from difflms.simulation.series import Series, advance, warn_if_short
+from difflms.studies.designs import given_algorithms, stage
+from difflms.studies.keeping import Keeper
+from difflms.studies.tuning import Tuning, designs_in, require_designable, tune, tuned
+
+# A measured number is held in a tally, in a checkpoint, in a result and in its dataset.
+BYTES_PER_MEASURED = 80
+BYTES_PER_POINT = 20_000
+
+
+@dataclass(eq=False)
+class Point:
+    """Until it is `ready`, its series is that of the algorithms as the file gives them."""
+
+    experiment: Experiment
+    series: Series
+    ready: bool
+    tuning: Tuning = field(default_factory=dict)
+    matches: dict[str, Any] = field(default_factory=dict)
+
+    def take(self, tuning: Tuning, sums: Sums | None = None) -> None:
+        job, trials, goal = self.series.job, self.series.trials, self.series.goal
+        with blaming(self.experiment.name):
+            if not self.ready:
+                algorithms, self.matches = tuned(self.experiment, tuning)
+                job = Job(job.scenario, algorithms, job.iterations, job.seed)
+            self.series, self.tuning, self.ready = Series(job, trials, goal, sums), tuning, True
+
+    @cached_property
+    def fingerprint(self) -> str:
+        with blaming(self.experiment.name):
+            return fingerprint(self.series.job)
+
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint(self.fingerprint, self.tuning, self.series.sums)
+
+
+class Study:
+    """Making one checks every point. `theory` is None, "exact" or "small-step"; `goal` is a standard error in dB."""
+
+    def __init__(self, experiment: Experiment, reference: str | None, goal: float | None, theory: str | None) -> None:
+        self.axes, self.reference, self._theory = axes_of(experiment), reference, theory
+        self.points: list[Point] = []
+        self._results: dict[int, tuple[Runs, dict[str, list[Any]]]] = {}
+        count, needed = math.prod(map(len, self.axes.values())), 0
+        alike = all(key in DRAW_KEYS or key.startswith(("algorithms.", "links.", "trials")) for key in self.axes)
+        for each in points_of(experiment, self.axes):
+            self.points.append(point := self._checked(each, goal))
+            if count > 1:
+                needed += _bytes(point.series.job)
+                advice = "sweep fewer points, or use fewer iterations"
+                require_memory(needed * count / len(self.points) if alike else needed, "this sweep", advice)
+
+    def _checked(self, point: Experiment, goal: float | None) -> Point:
+        algorithms, spec = given_algorithms(point), point.spec
+        require_designable(point)
+        with blaming(point.name):
+            if self.reference is not None:
+                from difflms.tuning.matching import reference_among
+
+                self.reference = reference_among(point.algorithms, self.reference)
+            series = Series(Job(point.scenario, algorithms, spec.iterations, spec.seed), spec.trials, goal)
+        return Point(point, series, ready=not self.reference and not designs_in(point))
+
+    def resume(self, keeper: Keeper) -> None:
+        for i, stored in keeper.stored.items():
+            point, elsewhere = self.points[i], "name another folder, or remove this one first"
+            if stored.sums.trials > point.series.trials:
+                raise InputError(
+                    f"{keeper.path} already holds this experiment with more trials, {stored.sums.trials:,}; "
+                    f"ask for at least as many, {elsewhere}"
+                )
+            point.take(stored.tuning)
+            if point.fingerprint != stored.fingerprint:
+                raise InputError(
+                    f"{keeper.path} holds trials that were run with other code or numbers, so difflms, or something "
+                    f"that your own parts import, has changed since; {elsewhere}"
+                )
+            point.take(stored.tuning, stored.sums)
+
+    def run(self, pool: Pool, keeper: Keeper | None, progress: Report) -> Runs | Sweep:
+        def report(fraction: float) -> None:
+            progress(fraction)
+            if keeper:
+                keeper.write_if_due()
+
+        def moved(i: int) -> None:
+            if keeper:
+                keeper.note(i, self.points[i].checkpoint())
+            if self.axes and self.points[i].series.done:
+                self._result(i)  # now, so that it overlaps the trials of the next points
+
+        trying: Report = report
+        if not all(point.ready for point in self.points):
+            self._tune(pool, moved, stage(report, 0, 2) or report)
+            trying = stage(report, 1, 2) or report
+        series = [point.series for point in self.points]
+        advance(series, pool, trying, moved)
+        warn_if_short(series)
+        runs, summaries = zip(*map(self._result, range(len(series))), strict=True)
+        if not self.axes:
+            return runs[0]
+        grid = grid_of(coordinates(self.axes), summaries, [each.trials for each in runs], self.reference)
+        return Sweep(list(combinations(self.axes)), runs, grid)
+
+    def _tune(self, pool: Pool, moved: Any, report: Report) -> None:
+        waiting = {i: point.experiment for i, point in enumerate(self.points) if not point.ready}
+        for i in waiting:
+            pool.make_room(self.points[i].series.job, self.points[i].series.width)
+        chores = [partial(tune, each, each.scenario, each.algorithms, self.reference) for each in waiting.values()]
+        with closing(pool.results(chores, report, not any(map(designs_in, waiting.values())))) as results:
+            for i, tuning in zip(waiting, results, strict=True):
+                self.points[i].take(tuning)
+                moved(i)
+
+    def _result(self, i: int) -> tuple[Runs, dict[str, list[Any]]]:
+        """A sweep keeps only the theory's steady state, as its matrices and curves would outweigh the trials."""
+        if i not in self._results:
+            point = self.points[i]
+            runs = shown = replace(point.series.result(), reference=self.reference, matches=point.matches)
+            if self._theory:
+                shown = with_theory(runs, self._theory == "small-step", curves=not self.axes)
+            self._results[i] = runs if self.axes else shown, run_summary(shown)
+        return self._results[i]
+
+
+def _bytes(job: Job) -> int:
+    tables = {id(table): table.nbytes for stage in job.stages() for table in stage.tables.values()}
+    measured = sum(stage.layout.measured_numbers for stage in job.stages())
+    return BYTES_PER_POINT + sum(tables.values()) + BYTES_PER_MEASURED * measured
