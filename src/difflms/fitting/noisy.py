@@ -98,10 +98,12 @@ def _suspect(size: Array, usual: Array, share: Array, whiteness: Array, count: A
     larger, larger_z = _apart(size, np.hypot(0.12, chance))
     grown, grown_z = _apart(size - usual, np.hypot(0.08, 1.3 * chance))
     _, share_z = _apart(np.where(np.isnan(size), np.nan, share), np.hypot(0.03, chance))
-    formless = (share_z > 2) | (whiteness > 0.95 - chance)
-    unlike_others = (larger_z + share_z > 5.5 + 2 * luck) & (share_z > 2.5) & (larger > 0) & (whiteness > 0.6)
-    far_rougher = (larger_z > 4.5 + luck) & (larger > np.log(2.5)) & formless
-    changed = (grown_z > 4.5 + luck) & (grown > np.log(1.6)) & (larger > 0) & (share_z > 0) & formless
+    white = whiteness > 0.95 - chance
+    unlike_others = (np.minimum(larger_z, 3) + share_z > 5.5 + 2 * luck) & (larger > 0) & (whiteness > 0.6)
+    far_rougher = (
+        (larger_z > 4.5 + luck) & (larger > np.log(2.5)) & ((share_z > 2 + 2 * luck) | white & (len(count) == 1))
+    )
+    changed = (grown_z > 4.5 + luck) & (grown > np.log(1.6)) & (larger > 0) & ((share_z > 2) | white & (share_z > 0))
     return (unlike_others | far_rougher | changed) & (np.isfinite(size).sum(axis=1, keepdims=True) >= FEWEST_NODES)
 
 
@@ -124,13 +126,13 @@ def _quantile(values: Array, share: float, axis: int) -> Array:
 
 
 def _spells(excess: Array, flagged: Array) -> Iterator[tuple[int, int]]:
-    """Within each run of flagged blocks, the stretch whose errors are nearer the fault's level than the sound one."""
-    edges = np.flatnonzero(np.diff(flagged, prepend=False, append=False))
-    for start, stop in edges.reshape(-1, 2):
-        inside, rest = excess[start:stop], excess[~flagged & ~np.isnan(excess)]
-        if np.isnan(inside).all():
+    """Within each run of flagged blocks, the stretch whose errors stand furthest above a sound node's."""
+    rest = excess[~flagged & ~np.isnan(excess)]
+    for start, stop in np.flatnonzero(np.diff(flagged, prepend=False, append=False)).reshape(-1, 2):
+        inside, sound = excess[start:stop], np.median(rest) if len(rest) else 0
+        if not len(known := np.sort(inside[~np.isnan(inside)])):
             continue
-        sound, faulty = np.median(rest) if len(rest) else min(0, np.nanmin(inside) - 1), np.nanquantile(inside, 0.95)
-        gain = np.r_[0, np.nan_to_num(inside - (min(sound, faulty - 0.1) + faulty) / 2).cumsum()]
+        margin = min((known[-3:].mean() - sound) / 2, np.log(1.6))
+        gain = np.r_[0, np.nan_to_num(inside - sound - margin).cumsum()]
         last = int(np.argmax(gain - np.minimum.accumulate(gain)))
-        yield start + int(np.argmin(gain[:last])), start + last - 1
+        yield (start + int(np.argmin(gain[:last])), start + last - 1) if last else (start, stop - 1)

@@ -1,9 +1,10 @@
 """The kernel that makes lags, centres and scales, from what a node has seen so far."""
 
+import math
 from functools import cache
 from typing import Any
 
-from difflms.lanes import absolute, isnan, maximum, sqrt, where
+from difflms.lanes import absolute, clip, isnan, maximum, sqrt, where
 from difflms.lanes.control import Index, loop, span
 from difflms.lanes.kernel import Kernel
 from difflms.lanes.memory import Buffer, Local, Place, integer, table
@@ -14,6 +15,11 @@ from difflms.parts import stuck
 MEMORY = 1000
 # An input that is missing this many times running no longer holds up learning from the others.
 PATIENCE = 20
+# A value counts as at most this many spreads from its mean, so that one wild reading does not shift means for long.
+# This and SURPRISE are irrational, so that no rounded reading falls on either side according to its units.
+WILD = math.pi**2
+# Until a spread rests on more than FEW values, a change of SURPRISE spreads shows it to be too small.
+FEW, SURPRISE = 10, 1.5 * math.pi
 # A difference this small beside the values seen is rounding error, which would differ from one unit to another.
 ROUNDING = 1e-13
 
@@ -86,16 +92,22 @@ class _Scaled(_Raw):
         live = ~isnan(y) & stuck.is_live(self.state("chance", 1.0).get())
         whole = live & (self.state("run").get() >= self.lags)
         spread = self.state("power").get()
-        unit = where(spread > 0, sqrt(spread), 1.0)
         base = where(started, last, float("nan")) if self.lags else 0.0
         for j in span(0, self.lags):
             self.u.put((j,), self.past(j).get())
         if self.inputs:
             base, whole = self._with_inputs(base, whole)
         else:
-            self.u.put((0,), _less(last, self.state("level").get(), absolute(last) + sqrt(spread)))
+            self.u.put((0,), _less(last, self.state("level").get(), spread))
+        reach = Local(value=sqrt(spread))
+        for j in span(0, self.lags):
+            reach.set(maximum(absolute(self.u.at(j)) * (1 / WILD), reach.get()))
+        unit = where(spread > 0, reach.get(), 1.0)
         self.u.set(self.u.get() * (inverse := 1 / unit))
-        self.emit(where(whole & (spread > 0), (y - base) * inverse, float("nan")), base, unit)
+        d = (y - base) * inverse
+        # The first few values may lie close together by luck, and a sample scaled by them would swamp the rest.
+        is_scaled = (spread > 0) & ((self.state("count").get() > FEW) | (absolute(d) < SURPRISE))
+        self.emit(where(whole & is_scaled, d, float("nan")), base, unit)
         self._remember(last, started, live)
 
     def _column(self, name: str, j: Index) -> Place:
@@ -111,16 +123,26 @@ class _Scaled(_Raw):
             lacking.add(isnan(x) & (waiting.get() > 0))
             self.u.put((j,), x)
         whole = whole & (lacking.get() == 0)
+        wild = Local(value=self._is_wild(size, self.y - base, whole))
+        for j in span(0, size):
+            wild.add(self._is_wild(j, self.u.at(j), whole))
+        tame = whole & (wild.get() == 0)
         for j in span(0, size):
             value = self.u.at(j)
-            mean, known = self._mean(j, value, whole & ~isnan(value))
-            largest = self._column("largest", j)
-            largest.set(where(absolute(value) > largest.get(), absolute(value), largest.get()))
-            self.u.put((j,), where(known & ~isnan(value), _less(value, mean, largest.get()), 0.0))
-        mean, known = self._mean(size, self.y - base, whole)
+            mean, known = self._mean(j, value, tame & ~isnan(value))
+            self.u.put((j,), where(known & ~isnan(value), _less(value, mean, self._column("spread", j).get()), 0.0))
+        mean, known = self._mean(size, self.y - base, tame)
         if self.intercept and not self.lags:
             mean = where(known, mean, where(self.state("count").get() > 0, self.state("level").get(), float("nan")))
         return base + mean, whole & known
+
+    def _is_wild(self, j: Index, value: Any, whole: Any) -> Any:
+        """Its column's spread grows with each wild value, so a lasting change is soon accepted."""
+        count, power = self._column("counted", j).get(), self._column("spread", j)
+        away = value - self._column("mean", j).get()
+        limited = _limited(away, power.get(), count)
+        power.add(where(whole & ~isnan(away) & (count > 0), _rate(count) * (limited * limited - power.get()), 0.0))
+        return absolute(away) > absolute(limited)
 
     def _mean(self, j: Index, value: Any, taken: Any) -> tuple[Any, Any]:
         """A column's mean before `value` and whether it has one; `value` is then taken in."""
@@ -143,10 +165,10 @@ class _Scaled(_Raw):
         repeated = started & (y == last)
         taken = live | (present & ~repeated)
         count.add(taken)
-        rate, away = _rate(count.get()), y - level.get()
+        rate, away = _rate(count.get()), _limited(y - level.get(), power.get(), count.get())
         if self.intercept:
             level.add(where(taken, rate * away, 0.0))
-        power.add(where(taken, rate * (away * (y - level.get()) - power.get()), 0.0))
+        power.add(where(taken, rate * (away * away * (1 - rate * self.intercept) - power.get()), 0.0))
         places = self.state("chance", 1.0), self.state("repeats")
         for place, value in zip(
             places, stuck.after(places[0].get(), places[1].get(), repeated, 0.5 * rate), strict=True
@@ -158,5 +180,11 @@ def _rate(count: Any) -> Any:
     return maximum(1 / maximum(count, 1.0), 1 / MEMORY)
 
 
-def _less(value: Any, mean: Any, size: Any) -> Any:
-    return where(absolute(value - mean) > ROUNDING * size, value - mean, 0.0)
+def _limited(away: Any, power: Any, count: Any) -> Any:
+    """A spread is believed only once it rests on several values."""
+    limit = WILD * sqrt(power)
+    return where((count > FEW) & (limit > 0), clip(away, -limit, limit), away)
+
+
+def _less(value: Any, mean: Any, power: Any) -> Any:
+    return where(absolute(value - mean) > ROUNDING * (absolute(value) + sqrt(power)), value - mean, 0.0)

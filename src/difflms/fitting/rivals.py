@@ -15,6 +15,9 @@ from difflms.parts.setup import Setup
 from difflms.problem.checks import Array
 from difflms.results.fitted import Assessment, Score, Suspect
 
+# Samples per coefficient after which a filter's errors are mostly the data's.
+LEARNING = 4
+
 
 class Rivals:
     """`jobs` do all that needs no algorithm's outcome. Those named in `supplied` bring their own without cooperation.
@@ -59,11 +62,16 @@ class Rivals:
             self._find_noisy(None)
 
     def _find_noisy(self, predictions: Array | None) -> None:
-        self._spells += [(*spell, "noisy") for spell in noisy_spells(self._real, predictions)]
+        readings = self._real.copy() if self._spells else self._real
+        for k, start, end, _ in self._spells:
+            readings[start : end + 1, k] = np.nan
+        self._spells += [(*spell, "noisy") for spell in noisy_spells(readings, predictions)]
 
     def _explained(self, predictions: Array) -> Array:
-        """Without the predictions that lacked an input, whose errors are no fault of the target's sensor."""
+        """Without a node's first predictions, or those that lacked an input, whose errors are no sensor's fault."""
         kept = predictions.real.copy()
+        learnt = np.isnan(self._real).argmin(axis=0) + LEARNING * (self._task.features.size + 2)
+        kept[np.arange(len(kept))[:, None] < learnt] = np.nan
         for column in np.moveaxis(self._task.inputs, 2, 0) if self._task.gaps else ():
             if not (lacking := np.isnan(column)).all():
                 kept[lacking] = np.nan

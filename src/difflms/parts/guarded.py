@@ -36,7 +36,7 @@ def _model(information: Any, evidence: Any, power: Any, lags: Any, prior: float)
     diagonal, share = diag(information).real, 1 / (power + 1e-30)
     is_lag = Entries(diagonal.shape, lambda j: index(j).convert("sitofp", "double") < lags)
     # Without the lags' known size, the first two or three samples could suggest any coefficient at all.
-    ridge = diagonal * share + where(is_lag, LAG_PRECISION, diagonal * (8 * share * share * share))
+    ridge = diagonal * share + where(is_lag, LAG_PRECISION, diagonal * abs2(abs2(3 * share)))
     return solve(information + diag(prior * ridge + RIDGE * diagonal + TINY), evidence)
 
 

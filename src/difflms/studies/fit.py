@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from difflms.errors import InputError, unknown
+from difflms.fitting.arrays import samples
 from difflms.fitting.judging import run_task
 from difflms.fitting.preparing import Algorithms, array_task, records_task
 from difflms.fitting.task import Task
@@ -76,7 +78,12 @@ def _table_task(network: Any, table: Any, algorithm: Algorithms, seed: int, know
 
     model = {key: options.pop(key) for key in MODEL_OPTIONS if key in options}
     reach = {key: options.pop(key, None) for key in NETWORK_OPTIONS}
-    network, records = joined(network, _records(table, options), {"algorithm": algorithm, **known}, **reach)
+    records = _records(table, options)
+    if isinstance(table, np.ndarray) and isinstance(network, Network):
+        if len(records.names) != network.nodes:
+            raise InputError(f"the array has {len(records.names)} columns and the network {network.nodes} nodes")
+        records = replace(records, names=network.names)  # type: ignore[arg-type]
+    network, records = joined(network, records, {"algorithm": algorithm, **known}, **reach)
     return records_task(network, records, algorithm, seed, **model, **known)
 
 
@@ -95,4 +102,5 @@ def _records(table: Any, options: Mapping[str, Any]) -> Records:
         return table
     if table.ndim != 2:
         raise InputError(f"u of shape {table.shape} needs d[T, N]; a table of readings alone has shape (T, N)")
-    return Records(np.arange(len(table)), tuple(map(str, range(table.shape[1]))), table, np.empty((*table.shape, 0)))
+    inputs, target = samples(np.empty((*table.shape, 0)), table, table.shape[1], ("inputs", "the table"))
+    return Records(np.arange(len(table)), tuple(map(str, range(table.shape[1]))), target, inputs)
