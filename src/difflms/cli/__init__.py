@@ -1,5 +1,7 @@
 """The command line. A command is the function of that name in the module of that name, and imports as it runs."""
 
+import atexit
+import gc
 import io
 import sys
 import warnings
@@ -57,6 +59,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status: 0, 2 for a mistake of the user's, or 130 after Ctrl-C."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    if argv is None:
+        atexit.register(gc.freeze)  # or the interpreter searches every object for garbage, several times, as it ends
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
         try:

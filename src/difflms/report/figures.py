@@ -19,7 +19,8 @@ from difflms.report.table import printable
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#777777", "#882255", "#999933", "#332288")
 PAGE_WIDTH = 7.16  # inches: both columns of an IEEE page
 MOST_POINTS = 1000
-FORMATS = ("png", "pdf")
+FORMATS: dict[str, Any] = {"png": {"pil_kwargs": {"compress_level": 3}}, "pdf": {"metadata": {"CreationDate": None}}}
+SHAPING_TABLES = ["GDEF", "GPOS", "GSUB", "MATH", "kern"]
 STYLE: Any = {
     "axes.grid": True,
     "axes.axisbelow": True,
@@ -27,6 +28,7 @@ STYLE: Any = {
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlesize": 9,
+    "axes.titley": 1.0,  # or each drawing measures every tick again, to keep the title clear of them
     "figure.autolayout": False,
     "figure.constrained_layout.use": False,
     "font.size": 8.5,
@@ -76,6 +78,19 @@ def save_figure(figure: Figure, folder: Path, name: str) -> None:
     if (engine := figure.get_layout_engine()) is not None:
         engine.execute(figure)
         figure.set_layout_engine(None)  # or every format would lay it out and draw it twice
-    for suffix in FORMATS:
-        with atomically(folder / f"{name}.{suffix}") as scratch:
-            figure.savefig(scratch, dpi=250, metadata={"CreationDate": None} if suffix == "pdf" else None)
+    for suffix, options in FORMATS.items():
+        with atomically(folder / f"{name}.{suffix}") as scratch, _without_shaping_tables():
+            figure.savefig(scratch, dpi=250, **options)
+
+
+@contextmanager
+def _without_shaping_tables() -> Iterator[None]:
+    """A PDF's glyphs are already placed, yet cutting down a font's tables for placing them takes half of its time."""
+    from fontTools.subset import Options
+
+    dropped = getattr(Options, "_drop_tables_default", [])
+    dropped += SHAPING_TABLES
+    try:
+        yield
+    finally:
+        del dropped[-len(SHAPING_TABLES) :]

@@ -1,7 +1,9 @@
 """Fills the folder that `--out` names, for a result of any kind."""
 
+import gc
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
@@ -35,6 +37,19 @@ SWEEP_FILES = (*COMMON_FILES, *GAIN_FILES, "points.csv", *figure_files("sweep"))
 FIT_FILES = (*COMMON_FILES, "predictions.csv", "nodes.csv", *figure_files("errors", "network", "nodes"))
 
 
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Importing and drawing make millions of objects and little garbage, so that collecting only wastes time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@collector_paused()
 def store(result: Dataset, folder: Path, *, mat: bool = False) -> None:
     """`folder` is what `OutputFolder.claim` gave. The result is written first, so that all else can be redrawn."""
     save_netcdf(result, folder / RESULTS)
@@ -56,6 +71,7 @@ def save_as(result: Dataset, path: Path, writers: Writers, names: Sequence[str])
         store(result, OutputFolder(path, result.attrs["kind"], digest.hexdigest(), names).claim())
 
 
+@collector_paused()
 def redraw(result: Dataset, folder: Path, *, mat: bool = False) -> None:
     if (kind := result.attrs.get("kind")) not in REPORTERS:
         raise unknown("kind of result", kind, REPORTERS)

@@ -76,7 +76,8 @@ def _caption(grid: Grid, key: str) -> str:
     over = " and ".join(draw for draw in grid.draws if draw != key)
     if not over and grid.trials is None:
         return f"The theory's MSD against {key}."
-    return f"MSD against {key}, with {CONFIDENCE:.0%} confidence intervals over {f'draws of {over}' if over else 'trials'}."
+    source = f"draws of {over}" if over else "trials"
+    return f"MSD against {key}, with {CONFIDENCE:.0%} confidence intervals over {source}."
 
 
 def _page(result: Dataset, grid: Grid, figures: dict[str, Figure]) -> str:

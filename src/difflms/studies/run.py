@@ -12,7 +12,7 @@ from typing import Any
 from difflms.errors import InputError
 from difflms.files.experiment import Experiment, load_experiment
 from difflms.files.experiment.sweep import with_sweep
-from difflms.report.output import GAIN_FILES, RUN_FILES, SWEEP_FILES, store
+from difflms.report.output import GAIN_FILES, RUN_FILES, SWEEP_FILES, collector_paused, store
 from difflms.results.runs import Runs
 from difflms.results.swept import Sweep
 from difflms.simulation.pools import pool_for
@@ -104,6 +104,7 @@ def _keeper(path: Path, experiment: Experiment, study: Study) -> Keeper:
     return Keeper(path, "run", digest, (*names, *GAIN_FILES * bool(study.reference)), trials)
 
 
+@collector_paused()
 def _store(result: Runs | Sweep, experiment: Experiment, keeper: Keeper, flags: list[str], mat: bool) -> None:
     folder = keeper.claim(max(runs.trials for runs in (result if isinstance(result, Sweep) else [result])))
     dataset, command = result.to_xarray(), shlex.join(["difflms", "run", "experiment.toml", *flags])
