@@ -30,9 +30,13 @@ def find(
     names = SWEEP_FILES if swept else FINDINGS_FILES
     folder = None if out is None else OutputFolder(out, kind, experiment.digest + flags, names)
     points: list[dict[str, Any]] = []
+
+    def keep(findings: Any) -> None:
+        points.append(_json(kind, findings))
+
     with progress(kind.capitalize()) as advance:
         if swept:
-            found = theory_sweep(experiment, work, advance, lambda each: as_json and points.append(_json(kind, each)))
+            found = theory_sweep(experiment, work, advance, keep if as_json else None)
         else:
             findings = work(experiment, progress=advance)
     try:

@@ -83,36 +83,33 @@ class Cluster:
             trials = span.trials
             return self.client.submit(_run_span, *parcel(span.job), span.width, trials.start, trials.stop, pure=False)
 
-        done = 0
-        for span, tallies in self._in_order(submit, spans, lambda: report(done)):
-            done += len(span.trials) * span.job.iterations
-            yield span.owner, tallies
+        return ((span.owner, tallies) for span, tallies in self._in_order(submit, spans, _work, report))
 
     def results(self, chores: Sequence[Chore], report: Report, side_by_side: bool) -> Generator[Any, None, None]:
         def submit(chore: Chore) -> Any:
             return self.client.submit(_run_chore, _packed(chore), __version__, pure=False)
 
-        done = 0
-        for _, result in self._in_order(submit, chores, lambda: report(done / len(chores))):
-            done += 1
-            yield result
+        return (result for _, result in self._in_order(submit, chores, lambda _: 1 / len(chores), report))
 
-    def _in_order(self, submit: Callable[[Any], Any], tasks: Iterable[Any], pulse: Callable[[], None]) -> Iterator[Any]:
+    def _in_order(
+        self, submit: Callable[[Any], Any], tasks: Iterable[Any], size: Callable[[Any], Any], report: Tick
+    ) -> Iterator[Any]:
         """Each task with its result. Only a few tasks per thread are ever out, and none once the caller stops."""
         pending: deque[tuple[Any, Any]] = deque()
-        waiting = iter(tasks)
+        waiting, done = iter(tasks), 0
         try:
             while True:
                 pending.extend((task, submit(task)) for task in islice(waiting, max(0, self._window() - len(pending))))
                 if not pending:
                     return
-                pulse()
+                report(done)
                 with suppress(distributed.TimeoutError):
                     distributed.wait(pending[0][1], POLL_SECONDS)
                 if pending[0][1].done():
                     task, future = pending.popleft()
                     if isinstance(result := future.result(), InputError):
                         raise result
+                    done += size(task)
                     yield task, result
         except distributed.KilledWorker:
             raise InputError("a task ended several Dask workers in turn; give them more memory") from None
@@ -130,6 +127,10 @@ class Cluster:
                 warnings.warn("the Dask cluster has no workers; waiting for one", stacklevel=1)
             self._threads, self._counted = threads, time.monotonic()
         return TASKS_PER_THREAD * max(1, self._threads)
+
+
+def _work(span: Span) -> int:
+    return len(span.trials) * span.job.iterations
 
 
 def _packed(work: Any) -> bytes:

@@ -16,9 +16,14 @@ from difflms.theory.scope import covered_setup
 
 
 def analyze_experiment(
-    experiment: Experiment, *, curve: bool | None = False, small_step: bool = False, progress: Progress = None
+    experiment: Experiment,
+    *,
+    curve: bool | None = False,
+    small_step: bool = False,
+    progress: Progress = None,
+    details: bool = True,
 ) -> Findings:
-    """`curve` is None for curves wherever they are quick."""
+    """`curve` is None for curves wherever they are quick. Without `details`, costly figures wait until they are read."""
     given = given_algorithms(experiment)
     stages = len(given) + 2 * (len(experiment.algorithms) - len(given))
     share = 1 - len(experiment.algorithms) / stages
@@ -26,7 +31,9 @@ def analyze_experiment(
     theory = {}
     for i, (name, algorithm) in enumerate(algorithms.items()):
         with experiment.blaming(f"algorithms.{name}"):
-            theory[name] = _theory(experiment.scenario, algorithm, experiment.spec.iterations, curve, small_step)
+            theory[name] = _theory(
+                experiment.scenario, algorithm, experiment.spec.iterations, curve, small_step, details
+            )
         if progress:
             progress(share + (i + 1) / stages)
     return Findings(experiment.scenario, algorithms, theory, experiment.spec.iterations)
@@ -83,7 +90,12 @@ def _wanted(
 
 
 def _theory(
-    scenario: Scenario, algorithm: Algorithm, iterations: int, curve: bool | None, small_step: bool
+    scenario: Scenario,
+    algorithm: Algorithm,
+    iterations: int,
+    curve: bool | None,
+    small_step: bool,
+    details: bool = True,
 ) -> Analysis | str:
     try:
         covered_setup(scenario, algorithm)
@@ -92,5 +104,6 @@ def _theory(
     theory = theory_beside(scenario, algorithm, iterations, small_step=small_step) if curve is None else ""
     if isinstance(theory, str):
         theory = analyze(scenario, algorithm, small_step=small_step, iterations=iterations if curve else None)
-    theory.summary()  # the figures that are worked out on first use, while the progress is still shown
+    if details:
+        theory.summary()  # the figures that are worked out on first use, while the progress is still shown
     return theory

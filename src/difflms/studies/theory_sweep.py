@@ -1,11 +1,9 @@
 """A sweep by the theory alone."""
 
 from collections.abc import Callable
-from typing import Any
 
 from difflms.files.experiment import Experiment
 from difflms.files.experiment.sweep import axes_of, combinations, points_of
-from difflms.files.findings import FIGURES
 from difflms.files.sweeps import coordinates
 from difflms.files.theories import theory_columns
 from difflms.results.findings import Findings
@@ -13,6 +11,8 @@ from difflms.results.grid import grid_of
 from difflms.results.swept import Sweep
 from difflms.studies.designs import Progress, given_algorithms, stage
 from difflms.studies.tuning import require_designable
+
+FIGURES = ("bias_norm", "time_constant")
 
 
 def checked_points(experiment: Experiment) -> list[Experiment]:
@@ -27,11 +27,13 @@ def theory_sweep(
     experiment: Experiment,
     work: Callable[..., Findings],
     progress: Progress = None,
-    each: Callable[[Findings], Any] = lambda _: None,
+    each: Callable[[Findings], None] | None = None,
 ) -> Sweep:
-    """`work(point, progress=...)` analyses a point. `each` sees its findings, of which only the figures are kept."""
+    """`work` is `analyze_experiment` with its options. `each` sees its findings, of which only the figures are kept."""
     axes, points, summaries = axes_of(experiment), checked_points(experiment), []
     for i, point in enumerate(points):
-        each(findings := work(point, progress=stage(progress, i, len(points))))
+        findings = work(point, progress=stage(progress, i, len(points)), details=False)
+        if each:
+            each(findings)
         summaries.append({"algorithm": list(findings.theory)} | theory_columns([*findings.theory.values()], *FIGURES))
     return Sweep(list(combinations(axes)), (), grid_of(coordinates(axes), summaries, None))
