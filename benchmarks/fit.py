@@ -1,6 +1,7 @@
 """The speed of `fit`: on arrays against the Numba script, and on a large table against pandas reading it."""
 
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -43,24 +44,28 @@ def write_table(path, rows, columns):
     pandas.DataFrame(values, times, [f"s{k}" for k in range(columns)]).to_csv(path)
 
 
+def write_and_read(path, rows, columns):
+    write_table(path, rows, columns)
+    return best_seconds(lambda: pandas.read_csv(path), 2)
+
+
 def on_tables():
-    with tempfile.TemporaryDirectory() as folder:
+    """Tables are made in another process, as a command's peak memory counts that of the process that starts it."""
+    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1) as helper:
         path = Path(folder) / "table.csv"
         write_table(path, 50, 20)
-        start_up, idle = min(command("fit", path, "--json") for _ in range(3))
+        start_up, _ = min(command("fit", path, "--json") for _ in range(3))
         for rows, columns in TABLES:
-            write_table(path, rows, columns)
-            reading = best_seconds(lambda: pandas.read_csv(path), 2)
+            reading = helper.submit(write_and_read, path, rows, columns).result()
             seconds, peak = min(command("fit", path, "--json") for _ in range(2))
             times = [f"{each:.2f}" for each in (reading, seconds, start_up)]
-            per_cell = (peak - idle) * 1e6 / (rows * columns)
-            yield f"{rows:,} × {columns:,}", *times, f"{(seconds - start_up) / reading:.1f}", f"{per_cell:.0f}"
+            yield f"{rows:,} × {columns:,}", *times, f"{(seconds - start_up) / reading:.1f}", f"{peak:.0f}"
 
 
 def main():
+    headings = ["pandas reads (s)", "difflms fit (s)", "Its start-up (s)", "Ratio without start-up", "Peak (MB)"]
+    table(["Table", *headings], list(on_tables()))
     table(["Arrays of noise-profile", "Samples", "fit (M updates/s)", "Numba (M updates/s)", "Ratio"], on_arrays())
-    headings = ["pandas reads (s)", "difflms fit (s)", "Its start-up (s)", "Ratio without start-up", "Bytes a cell"]
-    table(["Table", *headings], on_tables())
 
 
 if __name__ == "__main__":
