@@ -10,8 +10,8 @@ DECODER = Decoder([2, 3], ["north", "a name that is a good deal longer than the 
 PAIR = np.array([1.0, -2.0]).tobytes()
 
 
-def packed(*fields):
-    return msgspec.msgpack.encode(fields)
+def packed(*fields, terms=0):
+    return msgspec.msgpack.encode([*fields, terms])
 
 
 @given(
@@ -25,7 +25,7 @@ def test_a_message_arrives_as_it_was_sent(name, step, values):
 
 
 def test_the_wire_format_is_the_documented_array():
-    assert encode(Kind.DATA, "north", 4, np.array([1.0, -2.0])) == packed(1, 0, "north", 4, PAIR)
+    assert encode(Kind.DATA, "north", 4, np.array([1.0, -2.0]), 7) == packed(1, 0, "north", 4, PAIR, terms=7)
 
 
 @pytest.mark.parametrize(
@@ -39,6 +39,7 @@ def test_the_wire_format_is_the_documented_array():
         (packed(1, 0, "north", 4, PAIR).replace(b"north", b"\xff" * 5), "malformed"),
         (packed(2, 0, "north", 4, PAIR), "of another version"),
         (packed(2, "another layout"), "of another version"),
+        (packed(1, 0, "north", 4, PAIR, terms=7), "of another grid"),
         (packed(1, 0, "south", 4, PAIR), "under another's name"),
         (packed(1, 0, "north", 5, PAIR), "of the wrong shape"),
         (packed(1, 0, "north", 4, PAIR[:-1]), "of the wrong shape"),

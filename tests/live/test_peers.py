@@ -62,8 +62,8 @@ def until(node, holds):
         node.idle(0.01)
 
 
-def say(sockets, name, step, value=1.0, kind=Kind.DATA):
-    sockets.send("a", encode(kind, name, step, None if kind else np.array([value])))
+def say(sockets, name, step, value=1.0, kind=Kind.DATA, to="a"):
+    sockets.send(to, encode(kind, name, step, None if kind else np.array([value])))
 
 
 def plain(inbox):
@@ -90,17 +90,33 @@ def test_a_source_does_not_outrun_a_slow_listener(site):
     assert not b.dropped and not site.reports
 
 
-def test_a_slow_starter_is_waited_for_beyond_the_timeout_two_links_away(site):
-    links = "ab ba bc cb"
-    a, b = site.node("a", links, timeout=1.5), site.node("b", links, timeout=1.5)
+def test_a_node_that_awaits_a_slow_starter_says_so(site):
+    a, b = site.node("a", "ab ba"), site.node("b", "ab ba bc cb", timeout=0.1)
+    a.join(0)
 
-    def late():
-        time.sleep(5)
-        return play(site.node("c", links), 3)
+    def listen():
+        until(a, lambda: a.peers["b"].met)
+        greeted = a.peers["b"].excused
+        until(a, lambda: a.peers["b"].excused > greeted)
+        say(site.connect("c", "b"), "c", 0, to="b")
 
-    heard = together(partial(play, a, 3), partial(play, b, 3), late)
-    assert heard[0] == heard[2] == [{"b": step} for step in range(3)]
-    assert heard[1] == [{"a": step, "c": step} for step in range(3)]
+    together(partial(b.join, PATIENT), listen)
+    assert b.peers["c"].met and not b.peers["c"].absent
+
+
+def test_a_neighbour_that_awaits_a_slow_starter_is_waited_for_beyond_the_timeout(site, monkeypatch):
+    """The clock moves with each excuse and at no other time, so ten time-outs pass whatever the machine's load."""
+    excuses = []
+    monkeypatch.setattr("difflms.live.peers.monotonic", lambda: 0.2 * len(excuses))
+    a, b = site.node("a", "ba", timeout=1), site.connect("b", "a")
+    say(b, "b", NOWHERE, kind=Kind.PROGRESS)
+    a.join(PATIENT)
+    note = a._note
+    a._note, a._drain = lambda *said: note(*said) or excuses.append(said), lambda: None
+    for _ in range(50):
+        say(b, "b", NOWHERE, kind=Kind.WAITING)
+    say(b, "b", 0, 2.0)
+    assert plain(a.exchange(0, ONE)) == {"b": 2} and len(excuses) == 50
 
 
 def test_a_dead_neighbour_is_waited_for_once_and_heard_again_when_it_returns(site):
@@ -117,7 +133,8 @@ def test_a_dead_neighbour_is_waited_for_once_and_heard_again_when_it_returns(sit
     assert site.reports == ["'b' is late; going on without it", "'b' is back"]
 
 
-def test_a_neighbour_that_stays_far_behind_gets_one_chance_to_catch_up(site):
+def test_a_neighbour_that_stays_far_behind_gets_one_chance_to_catch_up(site, monkeypatch):
+    monkeypatch.setattr("difflms.live.rounds.REST", 1e6)
     a, b = site.node("a", "ab ba", timeout=0.5), site.connect("b", "a")
     say(b, "b", 0)
     a.join(PATIENT)

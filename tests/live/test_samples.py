@@ -15,9 +15,9 @@ HOURLY = LineFormat(Grid.parse("1 h", "2024-01-31"), ("target", "wind"), missing
 COUNTED = LineFormat(Grid(1), ("target",))
 
 
-def read(*batches, first=None, resumed=False):
+def read(*batches, first=None, resumed=False, prompt=True):
     reports = []
-    reader = Reader(COUNTED, first, resumed, reports.append)
+    reader = Reader(COUNTED, first, resumed, prompt, reports.append)
     return [reading.round for reading in reader.readings(batch.splitlines() for batch in batches)], reports
 
 
@@ -31,6 +31,13 @@ def read(*batches, first=None, resumed=False):
         '"2024-01-31T03:00:00+01:00", "1.5", "-2"',
         "2024-01-31T01:59:58.3, 15e-1, -2",
         "1706666400 1.5 -2",
+        "2024/1/31 2:00,1.5,-2",
+        "2024.01.31 02:00:00,2;1,5;-2",
+        "2024-01-31 02:00:00 UTC 1.5 -2",
+        "2024-01-31 03:00:00 +0100 1.5 -2",
+        '"2024-01-31","02:00",1.5,-2',
+        "2024-01-31 03:00:00+01,1.5,-2",
+        "20240131T020000Z,1.5,-2",
     ],
 )
 def test_spellings_of_a_line_mean_the_same(text):
@@ -48,7 +55,12 @@ def test_a_missing_value_is_nan(marker):
     [
         ("2024-01-31,1", "a time and 2 values"),
         ("2024-01-31,1,2,3", "a time and 2 values"),
-        ("01/02/2024,1,2", "neither a number nor like"),
+        ("01/02/2024,1,2", "need date_format"),
+        ("2024-01-31 12,5,2", "is not like"),
+        ("2024-01-31 12:00:00 -12,5,2", "is not like"),
+        ("2024-01-31 12:00:00 4 5 2", "is not like"),
+        ("2024-01-31 12 5 2", "is not like"),
+        ("2024-01-31 12:00 5", "a time and 2 values"),
         ("2024-01-31,1,inf", "not finite"),
         ("2024-01-31,1,2j", "not a number"),
         ("2024-01-31\t1,234\t2", "not a number"),
@@ -88,9 +100,9 @@ def test_a_span_that_is_not_one_is_refused(every):
 
 
 def test_bad_lines_are_reported_by_number_and_the_rest_are_kept():
-    rounds, reports = read(b"\xef\xbb\xbf1,1\n\n# note\ntime,y\n2,\xff\n", b"3,1\n3,2\n2,1\n4,1")
-    assert rounds == [1, 3, 4]
-    assert [report.split()[1] for report in reports] == ["4", "5", "7", "8"]
+    rounds, reports = read(b"\xef\xbb\xbf1,1\n\n# note\ntime,y\n2,\xff\n", b"3,1\n3,2\n2,1\n4,1\n1,1")
+    assert rounds == [1, 2, 3, 4]
+    assert [report.split()[1] for report in reports] == ["4", "5", "7", "10"]
 
 
 def test_one_mistyped_time_does_not_cost_the_lines_after_it():
@@ -99,13 +111,59 @@ def test_one_mistyped_time_does_not_cost_the_lines_after_it():
     assert len(reports) == 1 and "line 3" in reports[0]
 
 
-def test_a_true_long_gap_loses_nothing():
-    assert read(b"1,1\n30000,1\n", b"30001,1\n90000,1") == ([1, 30000, 30001, 90000], [])
+@pytest.mark.parametrize("prompt", [True, False])
+def test_a_true_long_gap_loses_nothing(prompt):
+    assert read(b"1,1\n30000,1\n", b"30001,1\n30005,1", prompt=prompt) == ([1, 30000, 30001, 30005], [])
 
 
-def test_lines_that_the_checkpoint_covers_are_passed_over_as_no_fault():
+@given(st.integers(0, 7), st.integers(2, 10**6), st.integers(0, 9), st.sampled_from([None, 0]))
+def test_in_a_file_a_time_typed_too_late_costs_its_own_line_alone(wrong, by, cut, first):
+    typed = [b"%d,1" % (i + by * (i == wrong)) for i in range(9)]
+    rounds, reports = read(b"\n".join(typed[:cut]), b"\n".join(typed[cut:]), first=first, prompt=False)
+    assert rounds == [i for i in range(9) if i != wrong]
+    assert len(reports) == 1 and f"line {wrong + 1} " in reports[0]
+
+
+def test_a_leap_in_the_last_line_is_not_believed():
+    rounds, reports = read(b"1,1\n2,1\n30000,1")
+    assert rounds == [1, 2] and "no later line" in reports[0]
+
+
+def test_a_pipe_is_answered_at_once_after_a_short_gap():
+    def batches():
+        yield [b"1,1", b"5,1"]
+        pytest.fail("waited for more")
+
+    readings = Reader(COUNTED, None, False, True, print).readings(batches())
+    assert [next(readings).round, next(readings).round] == [1, 5]
+
+
+def test_of_two_lines_for_a_slot_after_a_gap_the_first_stands():
+    readings = Reader(COUNTED, 0, False, False, print).readings([[b"5,1", b"5,2", b"6,3"]])
+    assert [reading.values for reading in readings] == [[1], [3]]
+
+
+def test_times_in_milliseconds_are_queried_once():
+    rounds, reports = read(b"\n".join(b"%d000,1" % i for i in range(30)))
+    assert len(rounds) == 29 and ["in seconds" in report for report in reports] == [True, False]
+
+
+def test_a_header_is_reported_as_one():
+    assert read(b"time,y\n1,1") == ([1], ["line 1 is skipped: it has no time, and is taken for a header"])
+
+
+def test_a_header_in_another_order_is_refused():
+    def under(header):
+        return list(Reader(HOURLY, None, False, False, print).readings([[header, b"2024-01-31,1,2"]]))
+
+    assert len(under(b"time,heat,Wind")) == len(under(b"t,y,x")) == len(under(b"wind sensor failed")) == 1
+    with pytest.raises(InputError, match="another order"):
+        under(b'"time";"Wind";"heat"')
+
+
+def test_lines_that_the_checkpoint_covers_are_passed_over_with_one_report():
     rounds, reports = read(b"1,1\n2,1\n3,1\n4,1", first=3, resumed=True)
-    assert rounds == [3, 4] and not reports
+    assert rounds == [3, 4] and len(reports) == 1 and "until round 3" in reports[0]
 
 
 @given(st.lists(st.sampled_from([b"\n", b"\r\n", b"\r"]), min_size=5, max_size=5), st.integers(1, 9))
@@ -128,4 +186,4 @@ def test_an_endless_line_is_skipped_without_being_held(tmp_path):
     with (tmp_path / "long").open("rb") as file:
         batches = list(lines(file.fileno(), lambda _: True))
     assert max(len(line) for batch in batches for line in batch) < 1.1 * MAX_LINE_BYTES
-    assert [reading.round for reading in Reader(COUNTED, None, False, print).readings(batches)] == [2]
+    assert [reading.round for reading in Reader(COUNTED, None, False, False, print).readings(batches)] == [2]

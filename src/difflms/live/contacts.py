@@ -1,5 +1,6 @@
 """Where a node is, and the CURVE keys by which it is known."""
 
+import errno
 import re
 import socket
 from dataclasses import dataclass
@@ -42,9 +43,9 @@ class Address:
             listener = socket.create_server((self.host, self.port), family=family, backlog=socket.SOMAXCONN)
         except OSError as error:
             cause = str(error.strerror).partition(" (while")[0]
-            raise InputError(
-                f"cannot listen on {self}: {cause}; is the node running already? If not, change listen"
-            ) from None
+            taken = error.errno == errno.EADDRINUSE
+            advice = "is the node running already? If not, change listen" if taken else "listen must be on this host"
+            raise InputError(f"cannot listen on {self}: {cause}; {advice}") from None
         listener.setblocking(False)
         return listener
 

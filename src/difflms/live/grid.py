@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 
@@ -21,18 +22,31 @@ _UNITS = {
 }
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MAX_ROUND = 2**53
+_YEAR_FIRST = re.compile(
+    r"(\d{4})([-/.])(\d\d?)(?:\2(\d\d?)(?:[ T]+(\d\d?)(:[\d:.,]+(?: ?Z| ?[+-]\d\d:?\d\d|[+-]\d\d)?))?)?(?: ?UTC| ?GMT)?"
+)
 
 
-def instant(text: str) -> float:
-    """A number as it is, or an ISO 8601 time as Unix seconds. One with no zone is taken as UTC."""
+def instant(text: str, date_format: str | None = None) -> float:
+    """A number as it is, or a date as Unix seconds. One with no zone is taken as UTC."""
+    if date_format is None:
+        with suppress(ValueError):
+            return float(text)
     try:
-        return float(text)
+        moment = _year_first(text.upper()) if date_format is None else datetime.strptime(text, date_format)
     except ValueError:
-        try:
-            moment = datetime.fromisoformat(text.upper())
-        except ValueError:
-            raise InputError(f"the time {text!r:.40} is neither a number nor like 2024-01-31T12:00:00") from None
+        wanted = date_format or "a number or 2024-01-31 12:00; other spellings need date_format"
+        raise InputError(f"the time {text!r:.40} is not like {wanted}") from None
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def _year_first(text: str) -> datetime:
+    if found := _YEAR_FIRST.fullmatch(text):
+        year, _, month, day, hour, rest = found.groups()
+        text = f"{year}-{month:0>2}-{day or 1:0>2}T{hour or 0:0>2}{rest or ''}"
+    elif " " in text:
+        raise ValueError  # what follows the space may be half of a value, as in "2024-01-31 12,5"
+    return datetime.fromisoformat(text)
 
 
 @dataclass(frozen=True)
@@ -52,14 +66,17 @@ class Grid:
         unit = found[2] or "s"
         if not (known := _UNITS.get(unit) or _UNITS.get(unit.removesuffix("s"))):
             raise InputError(f"every: {unknown('unit', unit, _UNITS)}")
-        origin = None if start is None else instant(start.isoformat() if isinstance(start, date) else str(start))
+        try:
+            origin = None if start is None else instant(start.isoformat() if isinstance(start, date) else str(start))
+        except InputError:
+            raise InputError(f"start: expected a number, or a time like 2024-01-31 12:00, got {start!r:.40}") from None
         if origin is not None and not math.isfinite(origin):
             raise InputError(f"start: must be finite, got {start!r}")
         return cls(float(found[1] or 1) * known[0], origin, known[1])
 
-    def round(self, text: str) -> int:
+    def round(self, text: str, date_format: str | None = None) -> int:
         """The slot nearest to a time."""
-        time, start = instant(text), self.start or 0.0
+        time, start = instant(text, date_format), self.start or 0.0
         try:
             slots = (_months(time) - _months(start) if self.months else time - start) / self.every
         except (OverflowError, ValueError):

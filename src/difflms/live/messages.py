@@ -1,6 +1,7 @@
-"""What goes over a link: the MessagePack array [version, kind, sender, step, numbers].
+"""What goes over a link: the MessagePack array [version, kind, sender, step, numbers, terms].
 
 Steps count exchanges from round 0: with E exchanges a round, exchange e of round r is step r E + e.
+`terms` is a checksum of the sender's grid, model, exchanges and mode.
 """
 
 from collections.abc import Sequence
@@ -43,6 +44,7 @@ class _Message(_Versioned, forbid_unknown_fields=True):
     sender: str
     step: Annotated[int, msgspec.Meta(ge=NOWHERE, le=-NOWHERE)]
     numbers: bytes
+    terms: int
 
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -50,17 +52,16 @@ _decode = msgspec.msgpack.Decoder(_Message).decode
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
-def encode(kind: Kind, sender: str, step: int, values: Array | None = None) -> bytes:
-    return _encode(
-        _Message(VERSION, kind, sender, step, b"" if values is None else np.asarray(values, FLOAT).tobytes())
-    )
+def encode(kind: Kind, sender: str, step: int, values: Array | None = None, terms: int = 0) -> bytes:
+    numbers = b"" if values is None else np.asarray(values, FLOAT).tobytes()
+    return _encode(_Message(VERSION, kind, sender, step, numbers, terms))
 
 
 class Decoder:
     """For a node whose exchanges carry `sizes` numbers each, and whose peers have these `names`."""
 
-    def __init__(self, sizes: Sequence[int], names: Sequence[str]) -> None:
-        self._bytes = [FLOAT.itemsize * size for size in sizes]
+    def __init__(self, sizes: Sequence[int], names: Sequence[str], terms: int = 0) -> None:
+        self._bytes, self._terms = [FLOAT.itemsize * size for size in sizes], terms
         self.longest = HEADER_BYTES + max(self._bytes, default=0) + max((len(n.encode()) for n in names), default=0)
 
     def decode(self, frame: bytes, sender: str) -> tuple[Kind, int, Array | None]:
@@ -75,6 +76,8 @@ class Decoder:
             raise Dropped("of another version")
         if message.sender != sender:
             raise Dropped("under another's name")
+        if message.terms != self._terms:
+            raise Dropped("of another grid, model, strategy or mode")
         if not message.numbers:
             return message.kind, message.step, None
         if message.kind or len(message.numbers) != self._bytes[message.step % len(self._bytes)]:

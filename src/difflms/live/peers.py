@@ -47,6 +47,7 @@ class Peer:
 class Neighbourhood(ABC):
     """A node's dealings with its `peers`. `sizes` are the lengths of the messages in each exchange of a round.
 
+    Only messages with the same `terms` are used.
     Setting `stopping`, as a signal handler may, ends every wait. `dropped` counts messages by reason.
     """
 
@@ -58,14 +59,15 @@ class Neighbourhood(ABC):
         timing: Timing,
         connect: Callable[[int], Transport],
         report: Callable[[str], None],
+        terms: int = 0,
     ) -> None:
         self.name, self.timing, self.report, self.exchanges = name, timing, report, len(sizes)
         self.peers = {peer.name: peer for peer in peers}
-        self._all, self._beat = list(peers), timing.beat
+        self._all, self._beat, self._terms = list(peers), timing.beat, terms
         self.speakers = [peer for peer in peers if peer.speaks]
         self.step, self.stopping, self._joined_by = NOWHERE, False, -math.inf
         self.dropped: Counter[str] = Counter()
-        self._decoder = Decoder(sizes, list(self.peers))
+        self._decoder = Decoder(sizes, list(self.peers), terms)
         self._leaving, self._reported = False, set[str]()
         self.transport = connect(self._decoder.longest)
 
@@ -107,11 +109,12 @@ class Neighbourhood(ABC):
 
     def _data(self, values: Array | None) -> bytes:
         """A node that has diverged has nothing to say, and says so, lest its neighbours wait."""
-        return encode(Kind.DATA, self.name, self.step, values if values is None or all_finite(values) else None)
+        sound = values if values is None or all_finite(values) else None
+        return encode(Kind.DATA, self.name, self.step, sound, self._terms)
 
     def _tell(self, peer: Peer, kind: Kind) -> None:
         if not peer.gone:
-            self.transport.send(peer.name, encode(kind, self.name, self.step))
+            self.transport.send(peer.name, encode(kind, self.name, self.step, None, self._terms))
             peer.told = self.step
 
     def _wait(self) -> None:
@@ -135,7 +138,8 @@ class Neighbourhood(ABC):
         for peer in late:
             if now >= self._deadline(peer, began):
                 peer.absent = True
-                self.report(f"{peer.name!r} {'is late' if peer.met else 'has not started'}; going on without it")
+                fault = "is late" if peer.met else "has not started, or an address, key or setting is wrong"
+                self.report(f"{peer.name!r} {fault}; going on without it")
         for peer in self._all if late else ():
             if peer.met and not peer.absent:
                 self._tell(peer, Kind.WAITING)

@@ -10,6 +10,7 @@ from difflms.fitting.node import Node
 from difflms.live.output import Output
 from difflms.live.peers import Neighbourhood
 from difflms.live.samples import Reading
+from difflms.problem.checks import all_finite
 
 # Slots with no reading are played as missing samples, as `fit` does. Of a longer gap, only the end is played.
 LONGEST_GAP = 10_000
@@ -19,7 +20,10 @@ SLACK_SECONDS = 0.05
 
 
 class Process:
-    """`round` is the next one to play, or None if the first reading decides. `save(round)` keeps a checkpoint."""
+    """`round` is the next one to play, or None if the first reading decides. `save(round)` keeps a checkpoint.
+
+    `short_rounds` counts the readings whose round went on without some neighbour.
+    """
 
     def __init__(
         self,
@@ -34,6 +38,7 @@ class Process:
         self._save, self._saved_round, self._timing = save, round, peers.timing
         self._cycle, self._shares = node.cycle, node.shares_data
         self._saved, self._written, self._due = -math.inf, monotonic(), monotonic()
+        self.short_rounds, self._diverged = 0, False
 
     def run(self, readings: Iterable[Reading]) -> None:
         for reading in readings:
@@ -45,6 +50,7 @@ class Process:
                 break
             prediction, heard = self._play(reading.round, reading.values[0], reading.values[1:])
             self.output.write(reading, prediction, self.node.estimate, heard)
+            self.short_rounds += heard < len(self.peers.speakers)
             if monotonic() > self._written + SECONDS_BETWEEN_WRITES:
                 self._store()
         self._store(at_once=True)
@@ -93,6 +99,9 @@ class Process:
         """Lines go out before the checkpoint that covers them, so a crash may repeat some but loses none."""
         self.output.flush(self.peers.dropped.total())
         self._written = monotonic()
+        if not (self._diverged or all_finite(self.node.estimate)):
+            self._diverged = True
+            self.peers.report("the estimate has diverged; take a smaller step, and delete any checkpoint")
         due = at_once or self._written >= self._saved + self._timing.checkpoint_every
         if due and self.round is not None and self.round != self._saved_round:
             self._save(self.round)

@@ -14,6 +14,8 @@ MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none"})
 MAX_LINE_BYTES = 2**21
 # A time that leaps by more rounds than this is believed only if the next line follows it.
 LEAP = 64
+# After this many gaps in a row, the grid is more likely wrong than the sensor.
+SPARSE = 8
 
 
 class Reading(NamedTuple):
@@ -31,6 +33,7 @@ class LineFormat:
     columns: tuple[str, ...]
     complex: bool = False
     missing: frozenset[str | float] = frozenset()
+    date_format: str | None = None
 
     def parse(self, text: str) -> tuple[str, int, list[Any]]:
         time, *cells = self._cells(text)
@@ -38,7 +41,7 @@ class LineFormat:
             names = ", ".join(self.columns[:6]) + ", ..." * (len(self.columns) > 6)
             raise InputError(f"expected a time and {len(self.columns)} values ({names}), got {text!r:.60}")
         time = time.strip(" \"'")
-        round = self.grid.round(time)
+        round = self.grid.round(time, self.date_format)
         try:
             values = list(map(complex if self.complex else float, cells))
             if cmath.isfinite(sum(values)) and not self.missing:
@@ -47,15 +50,27 @@ class LineFormat:
             pass
         return time, round, [self._value(cell.strip(" \"'")) for cell in cells]
 
+    def is_header(self, text: str) -> bool:
+        """Columns are read by place, so a header that names all the inputs must name them in theirs."""
+        names, inputs = [cell.strip(" \"'").lower() for cell in self._cells(text)], self.columns[1:]
+        wanted = [name.lower() for name in inputs]
+        if wanted and set(wanted) <= set(names[1:]) and names[-len(wanted) :] != wanted:
+            raise InputError(
+                f"the header {text!r:.60} has more columns, or another order, than the time, the target and then "
+                f"{', '.join(inputs):.60}; rearrange them"
+            )
+        return not any(map(str.isdigit, names[0]))
+
     def _cells(self, text: str) -> list[str]:
         if ";" in text:
-            cells = text.replace(",", ".").split(";")
+            time, *values = text.split(";")
+            cells = [time, *(value.replace(",", ".") for value in values)]
         elif "\t" in text or "," in text:
             cells = text.split("\t" if "\t" in text else ",")
         else:
-            cells = text.split() or [""]
-            if len(cells) > 1 and ":" in cells[1]:
-                cells[:2] = [f"{cells[0]} {cells[1]}"]
+            cells = text.strip().rsplit(None, len(self.columns)) or [""]
+        if len(cells) > 1 and ":" in cells[1]:
+            cells[:2] = [" ".join(cell.strip(" \"'") for cell in cells[:2])]
         while len(cells) > 1 + len(self.columns) and not cells[-1].strip():
             cells.pop()
         return cells
@@ -91,33 +106,46 @@ def lines(file: int, readable: Callable[[int], bool]) -> Iterator[list[bytes]]:
 class Reader:
     """Yields readings in rising rounds, from round `first` on if that is known. All else is reported and `skipped`.
 
+    Time cannot be turned back, so a line that is not of the next round is held until the following one bears it out.
+    A `prompt` reader, whose input may now fall silent, holds only leaps beyond the end of a batch.
     If the node has `resumed`, the leading lines that its checkpoint covers are passed over, and counted as `known`.
     """
 
-    def __init__(self, format: LineFormat, first: int | None, resumed: bool, report: Callable[[str], None]) -> None:
-        self._format, self._next, self._resumed, self._report = format, first, resumed, report
-        self.taken = self.skipped = self.known = self._lines = 0
+    def __init__(
+        self, format: LineFormat, first: int | None, resumed: bool, prompt: bool, report: Callable[[str], None]
+    ) -> None:
+        self._format, self._next, self._resumed, self._prompt, self._report = format, first, resumed, prompt, report
+        self.taken = self.skipped = self.known = self._lines = self._gaps = 0
         self._held: Reading | None = None
 
     def readings(self, batches: Iterable[list[bytes]]) -> Iterator[Reading]:
         for batch in batches:
             # Between rounds the processor's caches go cold, so parsing a batch at once is several times quicker.
             yield from list(self._in_order(self._parsed(batch)))
-        if self._held:
-            yield self._take(self._held)
+            if self._prompt and self._held and not self._leaps(self._held):
+                yield self._take(self._held)
+        if (held := self._held) and self._leaps(held):
+            self._skip(held.line, f"the time {held.time!r} is far ahead, and no later line bears it out")
+        elif held:
+            yield self._take(held)
 
     def _in_order(self, readings: Iterable[Reading]) -> Iterator[Reading]:
         for reading in readings:
-            if self._next is not None and reading.round < self._next:
+            held = self._held
+            if (self._next is not None and reading.round < self._next) or (held and reading.round == held.round):
                 self._pass_over(reading)
                 continue
-            if (held := self._held) and reading.round > held.round:
+            if held and self._next == reading.round == held.round - 1:  # two lines that changed places
+                yield from (self._take(reading), self._take(held))
+                continue
+            if held and reading.round > held.round:
                 yield self._take(held)
             elif held:
-                self._skip(held.line, f"the time {held.time!r} is far ahead of the lines around it")
-            self._held = reading if self._leaps(reading) else None
-            if not self._held:
+                self._skip(held.line, f"the time {held.time!r} is ahead of the next line's; are times in order?")
+            if reading.round == self._next:
                 yield self._take(reading)
+            else:
+                self._held = reading
 
     def _leaps(self, reading: Reading) -> bool:
         return self._next is not None and bool(self.taken or self._resumed) and reading.round > self._next + LEAP
@@ -128,27 +156,39 @@ class Reader:
             text = line.decode("utf-8-sig", "replace").rstrip("\r\n")
             if len(line) > MAX_LINE_BYTES:
                 self._skip(number, f"it is longer than {MAX_LINE_BYTES:,} bytes")
-            elif text.strip(" \t,;") and not text.startswith("#"):
+            elif text.strip(" \t,;") and not text.lstrip().startswith("#"):
                 try:
                     reading = Reading(number, *self._format.parse(text))
                 except InputError as error:
-                    self._skip(number, str(error))
+                    header = not self.taken and self._format.is_header(text)
+                    self._skip(number, "it has no time, and is taken for a header" if header else str(error))
                 else:
                     yield reading
 
     def _take(self, reading: Reading) -> Reading:
-        self._next, self.taken = reading.round + 1, self.taken + 1
+        if self._gaps < SPARSE:
+            self._gaps = self._gaps + 1 if self._next is not None and reading.round > self._next else 0
+            if self._gaps == SPARSE:
+                self._report(
+                    f"up to line {reading.line}, {SPARSE} lines in a row have followed a gap, so they lack their lags; "
+                    "is `every` right, and are Unix times in seconds?"
+                )
+        self._next, self._held, self.taken = reading.round + 1, None, self.taken + 1
         return reading
 
     def _pass_over(self, reading: Reading) -> None:
-        if self.taken:
-            self._skip(
-                reading.line, f"the round of the time {reading.time!r} is over; are times in order, and `every` right?"
-            )
-        elif self._resumed:
-            self.known += 1
+        time = repr(reading.time)
+        if self.taken or self._held:
+            self._skip(reading.line, f"the round of the time {time} is over; are times in order, and `every` right?")
+        elif not self._resumed:
+            self._skip(reading.line, f"the time {time} is before start")
         else:
-            self._skip(reading.line, f"the time {reading.time!r} is before start")
+            if not self.known:
+                self._report(
+                    f"the time {time} is of round {reading.round}, which the checkpoint covers, so lines are passed "
+                    f"over until round {self._next}"
+                )
+            self.known += 1
 
     def _skip(self, line: int, why: str) -> None:
         self.skipped += 1

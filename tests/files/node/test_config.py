@@ -1,3 +1,4 @@
+import errno
 import stat
 import subprocess
 import sys
@@ -67,6 +68,7 @@ def test_a_key_is_made_once_and_its_public_half_shown(tmp_path):
         ('mode = "rounds"', 'mode = "round"', "did you mean 'rounds'"),
         ('name = "north"', 'name = "nort"', "name: unknown node 'nort'"),
         ('listen = "', 'listen = "udp://', "listen: expected a port"),
+        ("start = 0", 'start = "31/01/2024"', "start: expected a number, or a time"),
         ("every = 1\n", "", "samples.every"),
         ("size = 2", "size = 2\nlags = 1", "lags does not go with size"),
         ("[peers.south]", "[peers.west]", "linked to 'south'"),
@@ -182,6 +184,24 @@ def test_a_damaged_or_newer_checkpoint_is_refused(tmp_path):
     path.write_bytes(path.read_bytes()[:50])
     with pytest.raises(dl.InputError, match="is damaged"):
         read_checkpoint(path)
+
+
+@pytest.mark.parametrize("field", [6, 8, 10])
+def test_a_checkpoint_with_a_damaged_directory_is_refused(north, field):
+    config = read_config(north)
+    save_checkpoint(config, Stream(config.features), 7)
+    content = bytearray(config.checkpoint.read_bytes())
+    content[content.rindex(b"PK\x01\x02") + field] = 0x61 + 0x80 * (field == 6)
+    config.checkpoint.write_bytes(content)
+    assert "is damaged" in refusal("node", north)
+
+
+def test_an_address_of_another_host_is_not_blamed_on_a_second_node(north, monkeypatch):
+    def refuse(*_, **__):
+        raise OSError(errno.EADDRNOTAVAIL, "Cannot assign requested address")
+
+    monkeypatch.setattr("socket.create_server", refuse)
+    assert "must be on this host" in refusal("node", north)
 
 
 @pytest.mark.parametrize("argv", [["node", "any.toml"], ["launch", "any.toml"]])

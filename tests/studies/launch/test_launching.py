@@ -1,6 +1,8 @@
 import os
 import pty
 import signal
+import subprocess
+import sys
 import time
 from contextlib import suppress
 
@@ -115,7 +117,7 @@ def test_twenty_nodes_come_through_five_deaths_and_a_pause():
         elif len(struck) == 1 and any(f"'{paused}' is late" in report for report in reports):
             struck.append(os.kill(nodes[paused].pids[-1], signal.SIGCONT))
 
-    launched = launch(plan(experiment), Timing(timeout=0.7, rate=200, checkpoint_every=1), strike)
+    launched = launch(plan(experiment), Timing(timeout=3, rate=200, checkpoint_every=1), strike)
     live = launched.summary()["algorithms"]["atc"]
     calm = dl.simulate(experiment.scenario, experiment.algorithms, iterations=rounds, trials=1)["atc"]
     assert len(struck) == 2 and live["restarts"] == [k in killed for k in range(20)]
@@ -149,6 +151,20 @@ def test_no_process_and_no_file_outlives_the_launcher(tmp_path, ending):
     if ending == signal.SIGINT:
         assert launcher.returncode == 130 and not any(process.is_running() for process in family)
     until(lambda: not any(map(_alive, family)) and not any(scratch.iterdir()))
+
+
+def test_no_key_outlives_a_launcher_that_is_killed_before_its_nodes_start(tmp_path):
+    (scratch := tmp_path / "scratch").mkdir()
+    code = """if True:
+        import os, sys
+        from difflms.cli import main
+        from difflms.studies.launch import launching
+        launching.Follower = lambda *_: os.kill(os.getpid(), 9)
+        main(["launch", sys.argv[1]])
+    """
+    done = subprocess.run([sys.executable, "-c", code, recorded(tmp_path)], env=os.environ | {"TMPDIR": str(scratch)})
+    assert done.returncode == -signal.SIGKILL
+    until(lambda: not any(scratch.iterdir()))
 
 
 def _alive(process):

@@ -1,11 +1,12 @@
 import json
 import re
 import signal
+from contextlib import closing
 
 import numpy as np
 import pytest
 from commands import command, refusal, written
-from live_support import PATIENT, configs, edit, recorded, running
+from live_support import PATIENT, configs, edit, recorded, running, until
 
 from difflms.files.experiment import load_experiment
 from difflms.files.experiment.data import load_task
@@ -72,7 +73,39 @@ def test_a_restart_goes_on_from_the_checkpoint_as_if_nothing_had_happened(lone):
     feed(lone, LINES[:25])
     lines, reports = feed(lone, LINES)
     np.testing.assert_allclose(column(lines, "prediction"), fitted(SERIES).predictions[:, 0], rtol=1e-10)
-    assert "skipped" not in reports
+    assert "skipped" not in reports and "lines that the checkpoint covered: 25" in reports
+
+
+def test_a_mistyped_year_at_either_end_does_not_cost_the_next_run(lone):
+    feed(lone, ["2042-03-30,1\n", *LINES[:25], "2042-03-31,1\n"])
+    lines, _ = feed(lone, LINES[25:])
+    np.testing.assert_allclose(column(lines, "prediction"), fitted(SERIES).predictions[:, 0], rtol=1e-10)
+
+
+def test_dates_are_read_by_the_format_given(lone):
+    edit(lone, "lags", 'date_format = "%d %b %Y %H:%M"\nstart = 2024-02-01\nlags')
+    lines, _ = feed(lone, ["01 Feb 2024 03:00,1\n", "1 FEB 2024 4:00 2\n"])
+    assert [line["round"] for line in lines] == [3, 4]
+
+
+def test_divergence_is_reported_once(lone):
+    edit(lone, "lags = 2", "size = 1\n[algorithm]\nstep = 1e9")
+    assert feed(lone, [f"{time},1,1\n" for time in TIMES])[1].count("has diverged") == 1
+
+
+@pytest.mark.parametrize(("old", "new"), [("start = 0", "start = -1"), ('"atc"', '"cta"')])
+def test_a_neighbour_with_other_settings_is_named_and_changes_no_estimate(tmp_path, old, new):
+    north, south = configs(recorded(tmp_path))
+    edit(south, old, new)
+    edit(north, "join = 30.0", "join = 0.0")
+    theirs = read_config(south)
+    sockets = Transport(theirs.listen.listen(), theirs.secret, theirs.contacts, 100, PATIENT)
+    log = tmp_path / "log"
+    with closing(sockets), log.open("w") as errors, running("node", north, stderr=errors) as node:
+        sockets.send("north", encode(Kind.DATA, "south", 0, np.full(2, 1e3), theirs.terms))
+        until(lambda: "from 'south': of another grid, model" in log.read_text())
+        output, _ = node.communicate("0,0,1,1\n", PATIENT)
+    assert json.loads(output)["estimate"] == [0, 0] and "rounds that lacked a neighbour: 1" in log.read_text()
 
 
 def test_a_gap_of_centuries_is_crossed_at_once(lone):
@@ -86,9 +119,10 @@ def test_input_with_no_sample_in_it_is_an_error(lone):
     assert status == 2 and "no line of the input was a sample" in reports
 
 
-def test_output_never_goes_into_the_samples(lone):
+def test_output_never_goes_into_the_samples_or_the_checkpoint(lone):
     samples = written(lone.parent, LINES[0], "in.csv")
     assert "holds the samples" in refusal("node", lone, "--samples", samples, "--output", samples)
+    assert "is the checkpoint" in refusal("node", lone, "--samples", samples, "--output", read_config(lone).checkpoint)
 
 
 def test_a_port_that_is_taken_is_named_before_anything_is_written(lone):
@@ -97,14 +131,15 @@ def test_a_port_that_is_taken_is_named_before_anything_is_written(lone):
     assert not lone.with_name("out").exists()
 
 
-def test_a_node_on_a_pipe_answers_each_line_and_keeps_its_state_when_stopped(lone):
-    with running("node", lone) as node:
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP])
+def test_a_node_on_a_pipe_answers_each_line_and_keeps_its_state_when_stopped(lone, ending):
+    with running("node", lone, preexec_fn=lambda: signal.signal(ending, signal.SIG_DFL)) as node:
         for line in LINES[:9]:
             node.stdin.write(line)
             node.stdin.flush()
             assert json.loads(node.stdout.readline())["time"] == line.split(",")[0]
-        node.terminate()
-        assert node.wait(PATIENT) == 128 + signal.SIGTERM
+        node.send_signal(ending)
+        assert node.wait(PATIENT) == 128 + ending
     np.testing.assert_allclose(feed(lone, LINES[9:])[0][-1]["estimate"], fitted(SERIES).estimates[0], rtol=1e-10)
 
 
@@ -113,6 +148,8 @@ def test_strangers_and_impostors_change_no_estimate_and_no_heavy_library_is_load
     network = 'directed = true\nedges = [["north", "south"], ["south", "north"], ["north", "west"]]'
     experiment = recorded(tmp_path, network=network, nodes=3)
     north, south, west = configs(experiment, "--timeout", PATIENT, names=("north", "south", "west"))
+    for config in (north, south):
+        edit(config, "join = 30.0", f"join = {PATIENT}")
     listed, samples = read_config(west), ("--samples", "samples.csv")
     impostor = Transport(listed.listen.listen(), listed.secret, listed.contacts, 100, PATIENT)
     stranger = Transport(Address(LOOPBACK, 0).listen(), new_keys()[1], listed.contacts, 100, PATIENT)
@@ -120,8 +157,8 @@ def test_strangers_and_impostors_change_no_estimate_and_no_heavy_library_is_load
     try:
         for step in range(40):
             for sockets in (impostor, stranger):
-                sockets.send("north", encode(Kind.DATA, "south", step, np.full(2, 1e3)))
-        impostor.send("north", encode(Kind.BYE, "west", 0))
+                sockets.send("north", encode(Kind.DATA, "south", step, np.full(2, 1e3), listed.terms))
+        impostor.send("north", encode(Kind.BYE, "west", 0, None, listed.terms))
         with (
             log.open("w") as errors,
             running("node", north, *samples, python=("-X", "importtime"), cwd=north.parent, stderr=errors) as first,

@@ -1,8 +1,6 @@
 """A node's state between rounds, as a NumPy archive that is replaced whole or not at all."""
 
-import json
 import zipfile
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -18,12 +16,7 @@ from difflms.problem.checks import Array
 
 def save_checkpoint(config: NodeConfig, stream: Stream, round: int) -> None:
     """`round` is the next one to play."""
-    arrays = {
-        "format_version": FORMAT_VERSION,
-        "round": round,
-        "estimate": config.node.estimate,
-        "of": _subject(config),
-    }
+    arrays = {"format_version": FORMAT_VERSION, "round": round, "estimate": config.node.estimate, "of": config.subject}
     for owner, snapshot in (("node", config.node.snapshot()), ("stream", stream.snapshot())):
         arrays |= {f"{owner}/{name}": values for name, values in snapshot.items()}
     with atomically(config.checkpoint) as scratch, scratch.open("wb") as file:
@@ -36,7 +29,7 @@ def resume(config: NodeConfig, stream: Stream) -> int | None:
         return None
     arrays = read_checkpoint(config.checkpoint)
     try:
-        if str(arrays["of"]) != _subject(config):
+        if str(arrays["of"]) != config.subject:
             raise InputError("this state is of another time grid, or of other lags, inputs or scaling")
         config.node.restore(_part(arrays, "node/"))
         stream.restore(_part(arrays, "stream/"))
@@ -56,13 +49,8 @@ def read_checkpoint(path: Path) -> dict[str, Array]:
         raise
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except (zipfile.BadZipFile, EOFError, KeyError, TypeError, ValueError):
+    except (zipfile.BadZipFile, EOFError, KeyError, RuntimeError, TypeError, ValueError):
         raise InputError(f"{path}: is damaged, or is not a checkpoint; move it away to start afresh") from None
-
-
-def _subject(config: NodeConfig) -> str:
-    """What gives the rounds and the coefficients their meaning."""
-    return json.dumps([asdict(config.format.grid), asdict(config.features)])
 
 
 def _part(arrays: dict[str, Array], prefix: str) -> dict[str, Array]:

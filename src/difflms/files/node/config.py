@@ -1,10 +1,12 @@
 """Reads a node's config."""
 
+import json
 import os
 import tomllib
+import zlib
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +47,18 @@ class NodeConfig:
     samples: Path | None
     checkpoint: Path
     secret: str = field(repr=False)
+
+    @property
+    def subject(self) -> str:
+        """What gives the rounds and the coefficients their meaning."""
+        grid = replace(self.format.grid, start=self.format.grid.start or 0.0)
+        return json.dumps([asdict(grid), asdict(self.features)])
+
+    @property
+    def terms(self) -> int:
+        """A checksum of all that two nodes must agree on for one's messages to mean the same to the other."""
+        exchanges = self.node.cycle, self.node.message_sizes, self.format.complex, self.timing.mode
+        return zlib.crc32(json.dumps([self.subject, exchanges]).encode())
 
 
 def read_config(path: Path) -> NodeConfig:
@@ -108,9 +122,8 @@ def _format(table: SamplesTable, features: Features) -> LineFormat:
     for marker in list(markers):
         with suppress(ValueError):
             markers.add(float(marker))
-    return LineFormat(
-        Grid.parse(table.every, table.start), ("target", *features.inputs), table.complex, frozenset(markers)
-    )
+    grid, columns = Grid.parse(table.every, table.start), ("target", *features.inputs)
+    return LineFormat(grid, columns, table.complex, frozenset(markers), table.date_format)
 
 
 def _node(spec: NodeTable, features: Features, folder: Path) -> Node:

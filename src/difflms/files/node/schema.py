@@ -30,6 +30,7 @@ class SamplesTable(_Table):
     every: Value
     start: Value = None
     file: str | None = None
+    date_format: str | None = None
     missing: Listed = Field(default_factory=list)
     size: int | None = None
     complex: bool = False

@@ -16,7 +16,7 @@ import numpy as np
 
 from difflms.errors import InputError
 from difflms.files.node.checkpoint import read_checkpoint
-from difflms.files.node.writing import CHECKPOINT, write_nodes
+from difflms.files.node.writing import CHECKPOINT, folder_names, write_nodes
 from difflms.fitting.judging import judge
 from difflms.fitting.task import Outcome
 from difflms.live.contacts import LOOPBACK, Address
@@ -83,15 +83,19 @@ def _run(plan: Plan, name: str, timing: Timing, folder: Path, watch: Watch) -> l
     with ExitStack() as stack:
         # The ports are held from here to the end, so nothing can take one, even from a node that is restarting.
         listeners = [stack.enter_context(Address(LOOPBACK, 0).listen()) for _ in network.names]
+        errors = stack.enter_context(tempfile.TemporaryFile())
+        sockets = {home: listener.fileno() for home, listener in zip(folder_names(network), listeners, strict=True)}
+        # It starts before any key or sample is written, so that it can remove them if this process is killed.
+        process, status = stack.enter_context(_nursery(folder, sockets, errors)), None
         homes = write_nodes(folder, plan.experiment, task, name, [Address(*s.getsockname()) for s in listeners], timing)
         talks = any(getattr(task.setups[name], matrix) is not None for matrix in ("a1", "c", "a2"))
         nodes = [
             Follower(network.names[k], homes[k], talks * (int(size) - 1), task.target[:, k], plan.truth)
             for k, size in enumerate(network.neighbourhood_size)
         ]
-        errors = stack.enter_context(tempfile.TemporaryFile())
-        sockets = {home.name: listener.fileno() for home, listener in zip(homes, listeners, strict=True)}
-        process, status = stack.enter_context(_nursery(folder, sockets, errors)), None
+        assert process.stdin
+        with suppress(BrokenPipeError):
+            os.write(process.stdin.fileno(), b"\n")
         while status is None:
             with suppress(subprocess.TimeoutExpired):
                 status = process.wait(POLL_SECONDS)

@@ -2,7 +2,7 @@
 
 Run as `python -m difflms.studies.launch.nursery FOLDER NAME:SOCKET ...`. Nodes are forked from it, so that the
 imports and the compiling happen once. It starts no thread, as a fork needs. Its standard input is a pipe from the
-launcher, which closes however the launcher ends.
+launcher, which brings one byte when the nodes' folders are written, and closes however the launcher ends.
 """
 
 import gc
@@ -32,11 +32,13 @@ POLL_SECONDS = 0.02
 
 
 def main(folder: Path, listeners: dict[Path, int]) -> int:
-    Stream(read_config(next(iter(listeners)) / CONFIG).features)
-    gc.freeze()
     running: dict[int, Path] = {}
     restarts: Counter[Path] = Counter()
     try:
+        if not os.read(0, 1):
+            return 1
+        Stream(read_config(next(iter(listeners)) / CONFIG).features)
+        gc.freeze()
         for home, listener in listeners.items():
             running[_start(home, listener, again=False)] = home
         while running:

@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import stat
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -37,7 +38,7 @@ def serve(
         first = resume(config, stream)
         source, sink = _files(config, samples, output, stack)
         if resumed := first is not None:
-            report(f"resuming from {config.checkpoint.name} at round {first}; lines of earlier rounds are passed over")
+            report(f"resuming from {config.checkpoint.name} at round {first}")
         elif config.format.grid.start is not None:
             first = 0
         peers = _neighbourhood(config, listener, report)
@@ -45,13 +46,13 @@ def serve(
         caught = stack.enter_context(_stopping(peers))
         written = Output(sink, config.node.name, config.features)
         process = Process(config.node, stream, peers, written, first, partial(_save, config, stream, report))
-        reader = Reader(config.format, first, resumed, report)
+        reader = Reader(config.format, first, resumed, not stat.S_ISREG(os.fstat(source).st_mode), report)
         peers.join(min(timing.join, timing.timeout) if resumed else timing.join)
         try:
             process.run(reader.readings(lines(source, process.readable)))
         finally:
             peers.leave()
-    if tally := _tally(reader, peers):
+    if tally := _tally(reader, process):
         report(tally)
     if reader.skipped and not (reader.taken or reader.known or caught):
         raise InputError("no line of the input was a sample; a line is a time and then the values, as in 17, 3.5")
@@ -81,6 +82,8 @@ def _files(config: NodeConfig, samples: Path | None, output: Path | None, stack:
             return source, sys.stdout.buffer
         if output.is_file() and os.path.samestat(output.stat(), os.fstat(source)):
             raise InputError(f"{output} holds the samples, so it cannot take the output")
+        if output.resolve() == config.checkpoint.resolve():
+            raise InputError(f"{output} is the checkpoint, so it cannot take the output")
         sink = stack.enter_context(output.open("ab"))
         if output.is_file() and _last_byte(output) not in b"\n":
             sink.write(b"\n")  # a power cut left half a line
@@ -101,7 +104,7 @@ def _neighbourhood(config: NodeConfig, listener: socket.socket, report: Report) 
     peers = [Peer(name, name in speakers, name in listeners) for name in config.contacts]
     connect = partial(Transport, listener, config.secret, config.contacts, patience=timing.beat)
     mode = Rounds if timing.mode == "rounds" else FreeRunning
-    return mode(str(node.name), peers, node.message_sizes, timing, connect, report)
+    return mode(str(node.name), peers, node.message_sizes, timing, connect, report, config.terms)
 
 
 @contextmanager
@@ -119,6 +122,8 @@ def _stopping(peers: Neighbourhood) -> Iterator[list[int]]:
             signal.signal(number, handler)
 
     before = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    if (hangup := signal.getsignal(signal.SIGHUP)) != signal.SIG_IGN:  # as it is under nohup
+        before[signal.SIGHUP] = hangup
     for number in before:
         signal.signal(number, stop)
     try:
@@ -134,7 +139,13 @@ def _save(config: NodeConfig, stream: Stream, report: Report, round: int) -> Non
         report(f"{error}; the node goes on, and its last checkpoint stands")
 
 
-def _tally(reader: Reader, peers: Neighbourhood) -> str:
-    counts = {"lines skipped": reader.skipped, "connections with an unlisted key": peers.transport.refused}
+def _tally(reader: Reader, process: Process) -> str:
+    peers = process.peers
+    counts = {
+        "lines skipped": reader.skipped,
+        "lines that the checkpoint covered": reader.known,
+        "rounds that lacked a neighbour": process.short_rounds,
+        "connections with an unlisted key": peers.transport.refused,
+    }
     counts |= {f"messages {reason}": count for reason, count in peers.dropped.items()}
     return "; ".join(f"{what}: {count:,}" for what, count in counts.items() if count)
