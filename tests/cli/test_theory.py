@@ -76,6 +76,6 @@ def test_a_stored_theory_is_redrawn_and_never_replaced_by_another(tmp_path):
 
 
 def test_a_small_theory_imports_no_heavy_library():
-    code = "import sys, difflms.cli; difflms.cli.main(['theory', 'noisy-links']); print(*sys.modules)"
+    code = "import sys, difflms.cli; difflms.cli.main(['theory', 'noise-profile']); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "difflms.theory.analysis" in loaded and not {"scipy", "pandas", "matplotlib", "llvmlite"} & set(loaded)

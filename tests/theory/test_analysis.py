@@ -180,6 +180,12 @@ def test_what_no_regressor_excites_stays_as_bias():
     assert_simulation_agrees(scenario, dl.ATC(0.1))
 
 
+@given(SEEDS)
+def test_rounding_is_not_taken_for_noise_along_an_unexcited_direction(seed):
+    v = np.random.default_rng(seed).normal(size=(3, 2))
+    assert dl.analyze(on_ring(2, [1.0, 2, 3], v @ v.T, 0.0), dl.ATC(0.5 / (v**2).sum())).stable
+
+
 def test_nodes_with_different_blind_spots_learn_everything_together():
     R = [np.outer(v, v) for v in ([1, 0], [0, 1], [1, 1], [0, 0])]
     assert dl.analyze(on_ring(regressor_cov=R), dl.ATC(0.2)).note is None

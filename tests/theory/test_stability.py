@@ -70,3 +70,13 @@ def test_the_mean_bound_counts_the_noise_on_shared_regressors():
     theory = dl.analyze(on_ring(regressor_cov=2.0, regressor_var=0.3), dl.ATC(0.1, c="uniform"))
     assert theory.step_bound == pytest.approx(np.full(4, 2 / 2.2))
     assert dl.analyze(on_ring(regressor_cov=[1, 2, 3, 4]), dl.Centralized(0.1)).step_bound == pytest.approx([0.8] * 4)
+
+
+def test_smaller_steps_are_not_offered_where_they_would_leave_a_random_walk():
+    theory = dl.analyze(on_ring(regressor_cov=np.diag([1.0, 0.0]), drift_var=1e-6), dl.ATC(5.0))
+    assert theory.largest_stable_scaling == 0 and "no smaller steps" in theory.note
+
+
+def test_a_step_that_nobody_hears_may_be_as_large_as_it_likes():
+    theory = dl.analyze(on_ring(2), dl.ATC([0, 0.1], [[1, 1], [0, 0]]))
+    assert theory.stable and theory.step_limit.tolist() == [0, np.inf]

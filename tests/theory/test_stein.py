@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scenarios import db, drawn
 
 import difflms as dl
 from difflms.theory import operators, stein
@@ -45,3 +48,14 @@ def test_the_paths_for_large_problems_agree_with_those_for_small_ones(monkeypatc
     for a, b in zip(found, expected, strict=True):
         assert a == pytest.approx(b, abs=1e-4, rel=1e-4 if np.all(b > 0) else 0)
     assert large.msd_db != small.msd_db
+
+
+def test_near_the_limit_of_stability_large_problems_return_to_double_precision(monkeypatch):
+    scenario, algorithm = drawn(0)
+    limit = dl.analyze(scenario, algorithm).step_limit
+    below, above = (replace(algorithm, step=limit * factor) for factor in (1 - 1e-5, 1 + 1e-5))
+    expected = dl.analyze(scenario, below).msd_db
+    monkeypatch.setattr(stein, "SINGLE_FROM", 1)
+    theory = dl.analyze(scenario, below)
+    assert theory.msd_db == pytest.approx(expected, abs=1e-3) and not dl.analyze(scenario, above).stable
+    assert db(sum(theory.budget.values())) == pytest.approx(expected, abs=1e-3)

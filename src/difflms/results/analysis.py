@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import numpy as np
+
 from difflms.problem.checks import Array
 
 # The keys of an error budget, with their names for people.
@@ -88,7 +90,7 @@ class Analysis:
     @property
     def step_limit(self) -> Array:
         """The steps at which mean-square stability ends. Smaller ones, in the same proportions, are stable."""
-        return self.step * self.largest_stable_scaling
+        return self.step * np.where(self.step > 0, self.largest_stable_scaling, 0)
 
     @property
     def B(self) -> Array:

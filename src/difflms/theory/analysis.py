@@ -65,7 +65,7 @@ def analyze(
 def _remedy(verdict: Analysis) -> str:
     scaling, step = verdict.largest_stable_scaling, verdict.step
     if not scaling:
-        return "no smaller steps are stable with these weights"
+        return "no smaller steps are stable either"
     if np.ptp(step):
         return f"steps below {_rounded_down(scaling)} times these are stable"
     return f"steps below {_rounded_down(scaling * step[0])} are stable"
@@ -156,7 +156,13 @@ class Details:
 
     @cached_property
     def largest_stable_scaling(self) -> float:
-        return 0.0 if self.walks else float(stability.largest_scaling(self.recursion, self.converges))
+        if self.walks:
+            return 0.0
+        scaling = float(stability.largest_scaling(self.recursion, self.converges))
+        if self.converges or not scaling:
+            return scaling
+        smaller = loop(replace(self.recursion, step=self.recursion.step * scaling / 2))
+        return 0.0 if smaller and Steady(smaller, exact=True).random_walks() else scaling
 
     def _whole(self) -> Recursion:
         return build(self.scenario, self.setup, modes.whole(self.scenario.model.target))

@@ -51,6 +51,8 @@ def is_stable(mean_stable: Loop) -> bool:
         return mean_stable.feedback(mean_stable.response(S))
 
     S = np.tensordot(gmres(turn, identity, 0.1 / np.linalg.norm(identity)), tried, 1)
+    if abs(S).max() > 1e3 and (sharp := mean_stable.sharpened()):
+        return is_stable(sharp)
     sharing = recursion.sharing
     matrices = S if (sharing.k == sharing.j).all() else sharing.pairs.matrix(S)
     return bool(1e12 > abs(S).max() > 0.5 and np.linalg.eigvalsh(matrices).min() > -1e-3)
@@ -73,6 +75,8 @@ def largest_scaling(recursion: Recursion, stable: bool) -> float:
         low, high = (factor, high) if gain < 1 else (low, factor)
         if abs(gain - 1) < tolerance:
             return factor / max(gain, 1)
+        if low > 1e6 * max(safe, 1):
+            return np.inf  # no filter that adapts is heard by itself again
         if low > high * (1 - tolerance) or high < 1e-9 * min(safe, 1):
             break
         if 0 < gain < np.inf:

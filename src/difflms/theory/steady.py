@@ -12,6 +12,9 @@ from difflms.theory.krylov import gmres
 from difflms.theory.operators import Operator, adjoint, inner, unstacked
 from difflms.theory.recursion import Recursion
 
+# Near the limit of stability the loop magnifies rounding. Past this factor, single precision is not enough.
+MOST_MAGNIFIED = 4
+
 
 @dataclass(frozen=True, eq=False)
 class Loop:
@@ -19,12 +22,24 @@ class Loop:
 
     recursion: Recursion
     stein: stein.Stein
-    before: Operator
-    after: Operator
+    backward: bool = False
+
+    @property
+    def before(self) -> Operator:
+        return self.recursion.after.transposed if self.backward else self.recursion.before
+
+    @property
+    def after(self) -> Operator:
+        return self.recursion.before.transposed if self.backward else self.recursion.after
 
     @property
     def transposed(self) -> "Loop":
-        return Loop(self.recursion, self.stein.transposed, self.after.transposed, self.before.transposed)
+        return Loop(self.recursion, self.stein.transposed, not self.backward)
+
+    def sharpened(self) -> "Loop | None":
+        """This loop in double precision, if it is in single."""
+        double = loop(self.recursion, single=False) if self.stein.single else None
+        return double.transposed if double and self.backward else double
 
     def response(self, S: Array) -> Array:
         """The K that the blocks S keep up."""
@@ -50,6 +65,10 @@ class Loop:
             return self.feedback(K) / scale
 
         coefficients = gmres(turn, first / scale, max(10 * tolerance, 40 * self.stein.precision))
+        if np.linalg.norm(coefficients) > MOST_MAGNIFIED * np.linalg.norm(first / scale) and (
+            sharp := self.sharpened()
+        ):
+            return sharp.solve(C, keep, max(tolerance, 1e-8))
         return kept[0] + sum(c * K for c, K in zip(coefficients, kept[1:], strict=True))
 
 
@@ -59,7 +78,7 @@ def loop(recursion: Recursion, single: bool = True) -> Loop | None:
     rates = np.linalg.eigvalsh(np.concatenate([recursion.pull, recursion.pull.mean(axis=0, keepdims=True)]))
     slowest = np.where(rates > 1e-12 * rates.max(), rates, 1).min(axis=(1, 2))
     prepared = stein.prepare(recursion.B(), min(slowest[-1], 2 * np.sort(slowest)[len(slowest) // 2]), single)
-    return Loop(recursion, prepared, recursion.before, recursion.after) if prepared else None
+    return Loop(recursion, prepared) if prepared else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +139,9 @@ class Steady:
         if unlearnt is None:
             return []
         reach = adjoint(unlearnt) @ unlearnt
-        return [name for name, C in self.sources().items() if inner(reach, C) > 1e-10 * np.einsum("gii->", C).real]
+        # The gradient's own noise lies where the regressors do, and so never reaches such a mode.
+        others = {name: C for name, C in self.sources().items() if name not in self.gradient_noise}
+        return [name for name, C in others.items() if inner(reach, C) > 1e-10 * np.einsum("gii->", C).real]
 
     def covariance(self, keep: Callable[[Array], Array] = lambda K: K, tolerance: float = 0.0) -> Array:
         """keep(K), for a linear `keep`."""

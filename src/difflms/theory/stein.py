@@ -10,7 +10,7 @@ from difflms.theory.operators import adjoint, inner
 # From this size, products run in single precision if the series is short enough to lose only a few millionths.
 SINGLE_FROM = 400
 SINGLE_SQUARINGS = 10
-PRECISION = {"f": 5e-6, "d": 1e-12}
+SINGLE_PRECISION, DOUBLE_PRECISION = 5e-6, 1e-12
 # A mode that decays by less than this per iteration cannot be told from one that stays.
 STILL = 2e-14
 PANELS = 4
@@ -33,8 +33,12 @@ class Stein:
     unlearnt: Array | None = None
 
     @property
+    def single(self) -> bool:
+        return self.powers[0].real.dtype == np.float32
+
+    @property
     def precision(self) -> float:
-        return PRECISION[self.powers[0].real.dtype.char]
+        return SINGLE_PRECISION if self.single else DOUBLE_PRECISION
 
     @property
     def transposed(self) -> "Stein":
@@ -43,7 +47,7 @@ class Stein:
 
     def solve(self, C: Array) -> Array:
         """P, for a Hermitian C."""
-        if self.powers[0].real.dtype.char == "d":
+        if not self.single:
             return self._sum(C)
         scale = abs(C.diagonal(axis1=1, axis2=2)).max() or np.float64(1)
         single = np.divide(C, scale, out=np.empty(C.shape, "F" if np.iscomplexobj(C) else "f"), casting="same_kind")
@@ -110,7 +114,7 @@ def _single(matrix: Array) -> Array:
 def _single_powers(B: Array) -> list[Array] | None:
     """Whether another power is needed is judged from what it would do to a few random vectors."""
     powers, probes = [_single(B)], np.random.default_rng(0).standard_normal((B.shape[-1], PROBES), np.float32)
-    while not (size := np.linalg.norm(powers[-1] @ (powers[-1] @ probes)) ** 2 / PROBES) < 10 * PRECISION["f"]:
+    while not (size := np.linalg.norm(powers[-1] @ (powers[-1] @ probes)) ** 2 / PROBES) < 10 * SINGLE_PRECISION:
         if len(powers) > SINGLE_SQUARINGS or not size < 1e12:
             return None
         powers.append(_single(powers[-1] @ powers[-1]))
@@ -120,7 +124,7 @@ def _single_powers(B: Array) -> list[Array] | None:
 def _powers(B: Array, still: float) -> tuple[list[Array], Array | None]:
     """B, B², B⁴, ... until they vanish; or none of them, with their limit if they have one."""
     powers, size = [B], inner(B, B)
-    while not size**2 < PRECISION["d"]:
+    while not size**2 < DOUBLE_PRECISION:
         square = powers[-1] @ powers[-1]
         previous, size, slack = size, inner(square, square), still * 2 ** len(powers)
         if not size < 1e100 or slack > 1:
