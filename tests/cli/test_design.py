@@ -1,11 +1,13 @@
+import commands
 import numpy as np
 import pytest
-from commands import SMALL, command, command_json, refusal, written
+from commands import command, command_json, refusal, written
 from scenarios import drawn
 
 import difflms as dl
 from difflms.tuning import search
 
+SMALL = commands.SMALL.replace("relative-variance", "uniform")
 ALONE = '[algorithms.lone]\nstrategy = "alone"\nstep = 0.1\n'
 
 
@@ -32,7 +34,7 @@ def test_an_entry_that_names_a_design_works_in_every_command(tmp_path):
 
 
 def test_the_options_reach_the_design(tmp_path):
-    mine = command_json("design", written(tmp_path), "--any-speed", "--objective", "EMSE")["algorithms"]["mine"]
+    mine = command_json("design", written(tmp_path, SMALL), "--any-speed", "--objective", "EMSE")["algorithms"]["mine"]
     assert mine["step"] == [0.1] * 5 and mine["assessment"]["objective"] == "emse"
     assert "best steps are zero" in refusal("design", written(tmp_path), "--any-speed", "--steps", "free")
 

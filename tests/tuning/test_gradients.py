@@ -63,7 +63,8 @@ def test_the_gradient_of_the_curve_matches_differences(problem):
 def test_the_gradient_of_the_merit_matches_differences(problem):
     scenario, setup = problem[0], resolve(problem[1], problem[0])
     quiet = quiet_recursion(scenario, setup)
-    search = Search(Task(scenario.network, build(scenario, setup), quiet, False, pace_of(quiet), np.ones(4)))
+    task = Task(scenario.network, build(scenario, setup), quiet, False, pace_of(quiet), np.ones(4))
+    search = Search(task.losing(np.linspace(0, 0.5, scenario.network.links)))
     search.calibrate()
     x, direction = search.x * 1.05, np.random.default_rng(0).normal(size=len(search.x))
     difference = (search.merit(x + 1e-4 * direction)[0] - search.merit(x - 1e-4 * direction)[0]) / 2e-4

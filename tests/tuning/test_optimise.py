@@ -134,11 +134,20 @@ def test_without_noise_the_reference_is_kept():
     assert dl.design(on_ring(noise_var=0.0), PAPER) is PAPER
 
 
-@pytest.mark.parametrize("links", [{"drop_probability": 0.1}, {"drop_probability": 0.4}, {"quantizer_bits": 8}])
-def test_a_design_for_links_that_no_theory_covers_is_no_worse_in_simulation(brief, links):
-    scenario = replace(load_case("noise-profile")[0], links=dl.Links(**links))
-    runs = dl.simulate(scenario, {"old": PAPER, "new": dl.design(scenario, PAPER)}, 600, 512, seed=9)
-    assert runs["new"].msd_db <= runs["old"].msd_db
+@pytest.mark.parametrize(
+    ("links", "on_loss", "least"),
+    [
+        ({"drop_probability": 0.1}, "self", 3),
+        ({"drop_probability": 0.4}, "renormalize", 0),
+        ({"drop_probability": 1.0}, "self", 0),
+        ({"sleep_probability": 0.2}, "self", 1),
+        ({"quantizer_bits": 8}, "self", 0),
+    ],
+)
+def test_a_design_for_links_that_no_theory_covers_is_no_worse_in_simulation(brief, links, on_loss, least):
+    scenario, like = replace(load_case("noise-profile")[0], links=dl.Links(**links)), replace(PAPER, on_loss=on_loss)
+    runs = dl.simulate(scenario, {"old": like, "new": dl.design(scenario, like)}, 600, 512, seed=9)
+    assert runs["new"].msd_db <= runs["old"].msd_db - least
 
 
 def test_the_design_for_perfect_links_would_not_do_for_lossy_ones():

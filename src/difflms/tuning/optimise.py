@@ -23,7 +23,8 @@ MOST_ROWS = 1000
 MATRICES_HELD = 250
 # A lone filter at its very limit is not stable, so the cap is just below.
 BELOW_LIMIT = 0.99
-# For lossy links a second design is tried, with steps of at most this many times the reference's largest.
+# Renormalising after a loss can hand a large weight to any neighbour, so a second design is then tried, with steps of
+# at most this many times the reference's largest.
 CAUTIOUS_STEPS = 2
 
 
@@ -56,9 +57,7 @@ def design(
     pace = pace_of(quiet)
     cap = _cap(scenario, given.setup.step, steps)
     task = Task(scenario.network, build(given.ideal, given.setup), quiet, emse, pace if equal_speed else None, cap)
-    tasks = [task]
-    if scenario.channel.lossy and cap is not None:
-        tasks.append(replace(task, cap=np.minimum(cap, CAUTIOUS_STEPS * given.setup.step.max())))
+    tasks = _lossy_tasks(given, task) if scenario.channel.lossy else [task]
     found: list[Point] = []
     for each in tasks:
         found.append(Search(each).run(lambda done: progress((len(found) + done) / len(tasks)) if progress else None))
@@ -87,6 +86,15 @@ def designable(scenario: Scenario, like: Algorithm) -> Reference:
         )
     require_room(scenario, modes, scenario.nodes, MATRICES_HELD, "the design")
     return given
+
+
+def _lossy_tasks(given: Reference, task: Task) -> list[Task]:
+    channel, network = given.scenario.channel, task.network
+    arrives = (1 - channel.drop) * (1 - channel.sleep[network.sender]) * (1 - channel.sleep[network.receiver])
+    tasks = [task.losing(1 - arrives)]
+    if given.setup.on_loss == "renormalize" and task.cap is not None:
+        tasks.append(replace(task, cap=np.minimum(task.cap, CAUTIOUS_STEPS * given.setup.step.max())))
+    return tasks
 
 
 def is_emse(objective: str) -> bool:

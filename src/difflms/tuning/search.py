@@ -74,7 +74,7 @@ class Search:
         """Measures what the strides miss of the exact curve here, to be added to them. Returns the exact lateness."""
         if (pace := self.task.pace) is None:
             return None
-        quiet = moved(self.task.quiet, self.point(self.x))
+        quiet = moved(self.task.quiet, self.task.after_loss(self.point(self.x)))
         exact = pace.falls(quiet, CALIBRATION_LENGTH)
         self.correction = exact - self.at_deadlines @ fall(Walk(quiet, self.strides).msd)
         return pace.lateness(exact)
@@ -82,12 +82,14 @@ class Search:
     def merit(self, x: Array) -> tuple[float, Array]:
         """The augmented Lagrangian, and its gradient."""
         point, N = self.point(x), self.network.nodes
-        found = steady_error(moved(self.task.noisy, point), self.task.emse, TOLERANCE)
+        felt = self.task.after_loss(point)
+        found = steady_error(moved(self.task.noisy, felt), self.task.emse, TOLERANCE)
         if found is None or not found[0] > 0:
             return UNSTABLE, np.zeros_like(x)
-        penalty, penalty_slope = self._penalty(point)
+        penalty, penalty_slope = self._penalty(felt)
         slope = np.concatenate(found[1]) / found[0] + penalty_slope
         weights, by_weight = np.array(point[1:]), slope[N:].reshape(-1, self.network.links)
+        by_weight = by_weight + self.task.loss * (by_weight[:, self.network.own[self.network.receiver]] - by_weight)
         by_share = weights * (by_weight - self._per_receiver(weights * by_weight))
         by_step = slope[:N] * point[0] * (self.task.cap is not None)
         return np.log(found[0]) + penalty, 2 * np.concatenate([by_step, by_share.ravel() / x[N:]])

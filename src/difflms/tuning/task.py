@@ -9,7 +9,7 @@ from difflms.problem.network import Network
 from difflms.problem.scenario import Scenario
 from difflms.theory.recursion import Recursion
 from difflms.tuning.error import steady_error
-from difflms.tuning.speed import Pace
+from difflms.tuning.speed import Pace, pace_of
 
 # The steps, and then the weights per link of each exchange.
 Point = list[Array]
@@ -45,7 +45,10 @@ def lone_limit(scenario: Scenario) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """`noisy` and `quiet` are the reference's recursion, with noise and without. `cap` is None if steps are fixed."""
+    """`noisy` and `quiet` are the reference's recursion, with noise and without. `cap` is None if steps are fixed.
+
+    `loss` is the share of each link's weight that the search takes to go to the receiver instead.
+    """
 
     network: Network
     noisy: Recursion
@@ -53,12 +56,23 @@ class Task:
     emse: bool
     pace: Pace | None
     cap: Array | None
+    loss: Array | float = 0.0
 
     @property
     def work(self) -> float:
         """The multiplications in one product of matrices of the size of P."""
         groups, size, _ = self.noisy.own.shape
         return groups * float(size) ** 3 * (4 if np.iscomplexobj(self.noisy.sharing.curvature) else 1)
+
+    def losing(self, loss: Array) -> "Task":
+        """This task with the mean effect of lost messages, on the design and on the reference's speed."""
+        task = replace(self, loss=loss)
+        return replace(task, pace=self.pace and pace_of(moved(self.quiet, task.after_loss(point_of(self.quiet)))))
+
+    def after_loss(self, point: Point) -> Point:
+        lost = np.array(point[1:]) * self.loss
+        lost[:, self.network.own] -= np.add.reduceat(lost, self.network.own, axis=1)
+        return [point[0], *(point[1:] - lost)]
 
     def error(self, point: Point) -> float:
         found = steady_error(moved(self.noisy, point), self.emse)

@@ -19,7 +19,8 @@ UPDATES = 5e7
 FEWEST_TRIALS, MOST_TRIALS = 16, 512
 # A design must beat its reference by this many standard errors, on fresh trials.
 CONFIDENCE = 3
-SHARES = (1.0, 0.8, 0.6, 0.3)
+# Under loss, these shares of the way from the reference to a design are tried.
+SHARES = (1.0, 0.8, 0.5)
 
 
 @dataclass(frozen=True)
