@@ -93,7 +93,7 @@ def test_names_cannot_steer_the_terminal(tmp_path):
 
 
 def test_mistakes_are_refused_before_any_work(tmp_path, monkeypatch):
-    monkeypatch.setattr("difflms.studies.run.simulate", lambda *_, **__: pytest.fail("work began"))
+    monkeypatch.setattr("difflms.studies.study.advance", lambda *_, **__: pytest.fail("work began"))
     path = written(tmp_path)
     (tmp_path / "binary.toml").write_bytes(b"\xff\xfe\x00")
     assert "did you mean 'noisy-links'" in refusal("run", "noisy-link")
@@ -152,9 +152,19 @@ def test_a_disk_that_fills_gives_a_message_and_no_half_file(tmp_path):
         resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
 
     done = subprocess.run(argv, capture_output=True, text=True, preexec_fn=limit)
-    assert (done.returncode, done.stderr) == (2, f"error: cannot write {tmp_path}/out/results.nc: File too large\n")
-    assert "mine ends at" in done.stdout
-    assert os.listdir(tmp_path / "out") == ["difflms.json"]
+    assert done.returncode == 2 and done.stderr.count("\n") == 1
+    assert done.stderr.startswith(f"error: cannot write {tmp_path}/out/") and "File too large" in done.stderr
+    assert {file.name for file in (tmp_path / "out").rglob("*")} <= {"difflms.json", ".difflms.lock", "checkpoints"}
+
+
+def test_a_result_that_cannot_be_stored_is_still_printed(tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(28, "full")
+
+    monkeypatch.setattr("difflms.studies.keeping.SECONDS_BETWEEN_WRITES", 1e9)
+    monkeypatch.setattr(os, "fsync", full)
+    status, out, err = command("run", written(tmp_path), "--out", tmp_path / "out")
+    assert status == 2 and "mine ends at" in out and "No space left" in err
 
 
 def test_a_long_run_shows_a_bar_on_a_terminal_only(monkeypatch, capsys):
@@ -171,7 +181,7 @@ def test_a_long_run_shows_a_bar_on_a_terminal_only(monkeypatch, capsys):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows cannot send Ctrl-C to one process")
-def test_ctrl_c_stops_a_run_without_a_traceback_or_a_folder(tmp_path):
+def test_ctrl_c_stops_a_run_without_a_traceback_or_a_result(tmp_path):
     script = (
         "import signal, sys; from difflms.cli import console, main; console.SECONDS_BETWEEN_LINES = 0.2;"
         "signal.signal(signal.SIGINT, signal.default_int_handler); sys.exit(main())"
@@ -185,4 +195,4 @@ def test_ctrl_c_stops_a_run_without_a_traceback_or_a_folder(tmp_path):
         finally:
             process.kill()
     assert process.returncode == 130
-    assert not (tmp_path / "out").exists()
+    assert not (tmp_path / "out" / "results.nc").exists()

@@ -1,5 +1,6 @@
 """A Dask cluster as a pool. Work travels with its scenario and the user's parts, so workers need no shared folder."""
 
+import logging
 import math
 import pickle
 import sys
@@ -8,7 +9,7 @@ import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from itertools import islice
@@ -26,7 +27,7 @@ from difflms.simulation.job import Job
 from difflms.simulation.pools import Chore, Report, Span
 from difflms.simulation.threads import POLL_SECONDS, Tick
 
-CONNECT_SECONDS = 5
+CONNECT_SECONDS = 4
 RECOUNT_SECONDS = 2
 # A task is some tenths of a second, against the scheduler's millisecond, unless its tallies would be too large.
 SPAN_WORK = 1e9
@@ -48,14 +49,34 @@ def cluster_of(client: Any) -> Iterator["Cluster"]:
         return
     if not isinstance(client, str) or not client.strip():
         raise InputError(f"expected a Dask client, or an address such as tcp://HOST:8786, got {client!r:.60}")
+    log = logging.getLogger("distributed.client")
+    level = log.level
+    log.setLevel(logging.CRITICAL)  # what it would log of a lost scheduler is raised here
     try:
-        connected = distributed.Client(client.strip(), timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, OverflowError) as error:
+        with _connected(client.strip()) as connected:
+            yield Cluster(connected)
+    finally:
+        log.setLevel(level)
+
+
+def _connected(address: str) -> distributed.Client:
+    """On a thread, because Dask's own timeout does not cover a port that accepts and then says nothing."""
+    attempt: Future[distributed.Client] = Future()
+
+    def connect() -> None:
+        try:
+            attempt.set_result(distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False))
+        except Exception as error:  # another kind of server can answer anything
+            attempt.set_exception(error)
+
+    threading.Thread(target=connect, daemon=True).start()
+    try:
+        return attempt.result(CONNECT_SECONDS + 1)
+    except Exception as error:
         raise InputError(
-            f"cannot reach a Dask scheduler at {client}: {error}; check the address that `dask scheduler` printed"
+            f"cannot reach a Dask scheduler at {address}: {str(error) or 'it does not answer'}; "
+            "give the address that `dask scheduler` printed, which is not the dashboard's"
         ) from None
-    with connected:
-        yield Cluster(connected)
 
 
 class Cluster:
@@ -104,7 +125,7 @@ class Cluster:
                     return
                 report(done)
                 with suppress(distributed.TimeoutError):
-                    distributed.wait(pending[0][1], POLL_SECONDS)
+                    pending[0][1].exception(POLL_SECONDS)  # waits, without fetching the result
                 if pending[0][1].done():
                     task, future = pending.popleft()
                     if isinstance(result := future.result(), InputError):

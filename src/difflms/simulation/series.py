@@ -80,8 +80,10 @@ def advance(
         nonlocal spared
         for i, each in pending:
             left = each.remaining()
-            length = each.job.block_trials * pool.blocks_per_span(each.job, len(left) * len(pending))
+            ahead = len(left) * len(pending)
             while left and not each.done:
+                # With a goal, any block may be the last, so no more is put out than has been already.
+                length = each.job.block_trials * pool.blocks_per_span(each.job, left.start if each.goal else ahead)
                 yield Span(i, each.job, each.width, left[:length])
                 left = left[length:]
             spared += len(left) * each.job.iterations

@@ -23,7 +23,7 @@ def analyze_experiment(
     progress: Progress = None,
     details: bool = True,
 ) -> Findings:
-    """`curve` is None for curves wherever they are quick. Without `details`, costly figures wait until they are read."""
+    """`curve` is None for curves wherever they are quick. Without `details`, costly figures wait to be read."""
     given = given_algorithms(experiment)
     stages = len(given) + 2 * (len(experiment.algorithms) - len(given))
     share = 1 - len(experiment.algorithms) / stages

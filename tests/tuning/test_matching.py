@@ -1,0 +1,88 @@
+import math
+
+import numpy as np
+import pytest
+from commands import SMALL, command, command_json, refusal, written
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from study_support import RIVAL, SWEEP
+
+import difflms as dl
+from difflms.results.grid import Grid
+from difflms.tuning.matching import search
+
+
+def scenario(**model):
+    noise = 10 ** np.linspace(-4, -2.5, 10)
+    return dl.Scenario(dl.generate("ring", 10), dl.Model(target=[0.6, -0.8, 0.0], noise_var=noise, **model))
+
+
+@pytest.mark.parametrize("step", [1e-5, 0.02, 0.2, 0.38, 30])
+@pytest.mark.parametrize("other", [dl.Alone, dl.CTA, dl.Centralized])
+def test_matched_algorithms_are_as_fast_by_the_exact_theory(other, step):
+    matched = dl.match_speed(scenario(), {"mine": dl.ATC(0.02), "other": other(step)}, "mine", 600)
+    curves = [dl.analyze(scenario(), each, iterations=600).msd_curve_db for each in matched.values()]
+    mine, theirs = (np.argmax(curve < -25) for curve in curves)
+    assert matched["mine"].step == 0.02 and theirs == pytest.approx(mine, rel=0.04)
+
+
+def test_adaptive_rules_and_other_laws_are_matched_before_the_first_change():
+    changing = scenario(changes=[dl.Change(400, target=[5, 5, 5])])
+    algorithms = {"mine": dl.ATC(0.02), "adaptive": dl.ATC(0.2, "adaptive"), "nlms": dl.ATC(0.5, adaptation="nlms")}
+    runs = dl.simulate(changing, dl.match_speed(changing, algorithms, "mine", 450), 400, 400, seed=9)
+    mine, *others = (np.argmax(result.msd_curve_db < -30) for result in runs.values())
+    assert others == pytest.approx([mine] * 2, rel=0.06)
+
+
+@given(st.floats(-6, 3), st.floats(0.02, 0.9))
+def test_the_search_finds_the_smaller_of_the_two_steps_that_are_on_time(log_step, wanted):
+    def rate(step):
+        return step * (2 - step)
+
+    start = 10**log_step
+    found = search(lambda scale: math.log(rate(wanted) / rate(start * scale)) if start * scale < 2 else math.inf)
+    assert found.matched and (start * found.scale <= 1 or found.scale == 1)
+
+
+def test_a_speed_out_of_reach_gives_no_gain(tmp_path):
+    text = SMALL.replace("size = 2", "size = 8") + '[algorithms.alone]\nstrategy = "alone"\nstep = 0.01'
+    path = written(tmp_path, text.replace("step = 0.1", "step = 0.15"))
+    (gain,) = command_json("run", path, "--match-speed", "mine")["gains"]
+    assert (gain["gain_db"], gain["draws"]) == (None, 0)
+    assert "alone: no step gives that speed" in command("run", path, "--match-speed", "mine")[1]
+    experiment = dl.load_experiment(path)
+    with pytest.raises(dl.InputError, match="no step makes alone"):
+        dl.match_speed(experiment.scenario, experiment.algorithms, "mine")
+
+
+def test_a_reference_that_is_unknown_alone_or_diverges_is_said(tmp_path):
+    assert "did you mean 'mine'" in refusal("run", written(tmp_path, SWEEP), "--match-speed", "min")
+    assert "no other algorithm" in refusal("run", written(tmp_path), "--match-speed", "mine")
+    path = written(tmp_path, SMALL.replace("step = 0.1", "step = 5") + RIVAL)
+    assert "mine diverges or hardly learns" in command("run", path, "--match-speed", "MINE")[1]
+
+
+def test_gains_are_students_paired_interval_over_the_draws(tmp_path):
+    printed = command_json("run", path := written(tmp_path, SWEEP), "--match-speed", "rival")
+    points = [point["algorithms"] for point in printed["points"][3:]]
+    theirs, mine = ([point[name]["simulated"]["msd_db"] for point in points] for name in ("rival", "mine"))
+    expected, gain = stats.ttest_rel(theirs, mine).confidence_interval(), printed["gains"][1]
+    assert (gain["values"], gain["algorithm"], gain["wins"]) == ({"algorithms.mine.step": 0.1}, "mine", 3)
+    assert (gain["low_db"], gain["high_db"]) == pytest.approx(expected)
+    assert points[0]["mine"]["step"] == pytest.approx(0.03, rel=0.15)
+    latex = command("run", path, "--match-speed", "rival", "--latex")[1]
+    assert f"& {gain['gain_db']:+.2f} & {gain['high_db'] - gain['gain_db']:.2f} & 3 of 3" in latex
+
+
+def test_intervals_over_crossed_seeds_cover_the_truth():
+    rng, cases = np.random.default_rng(0), 2000
+    values = rng.normal(size=(6, 1, cases)) + rng.normal(size=(1, 6, cases)) + 0.3 * rng.normal(size=(6, 6, cases))
+    mean, margin, _ = Grid({"seed": np.arange(6), "network.seed": np.arange(6)}, [], {}, None).averaged(values)
+    assert 0.95 <= np.mean(np.abs(mean) <= margin) < 0.99
+
+
+def test_a_seed_that_changes_nothing_does_not_narrow_the_interval(tmp_path):
+    path = written(tmp_path, SMALL + RIVAL)
+    one, many = (dl.sweep(path, {"network.seed": range(count)}).gains("rival") for count in (1, 4))
+    assert many.low_db[0] == pytest.approx(one.low_db[0]) and one.low_db[0] < one.gain_db[0]
