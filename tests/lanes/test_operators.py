@@ -109,6 +109,32 @@ def test_linear_algebra_matches_numpy(size, is_complex):
     np.testing.assert_array_equal(*results)
 
 
+@pytest.mark.parametrize("is_complex", [False, True])
+@pytest.mark.parametrize("size", [3, 11, 13])
+def test_the_usual_numpy_spellings_of_an_adaptive_filter_work(size, is_complex):
+    u, P = numbers(0, is_complex, size), numbers(1, is_complex, size, size)
+
+    def function(u, P):
+        real = np.log10(abs(u)).mean() + np.log2(abs(u)).max() + np.log1p(1e-20 * abs(u[0])) * 1e20 + u.size
+        real += np.linalg.norm(u, 1) + np.linalg.norm(u, np.inf) + np.round(9 * u.real).clip(None, 2).sum()
+        shifted = np.concatenate([[u.dot(u) + np.trace(P)], u[:-1]]) + u[::-1] + P[1] + P[:, 2] + np.ones_like(u)
+        return real * shifted + u @ P + (P @ P.conj().T) @ np.exp(1j * u) + np.zeros_like(u) + np.eye(size) @ u.copy()
+
+    np.testing.assert_allclose(evaluate(function, u, P), [function(*row) for row in zip(u, P, strict=True)], rtol=1e-11)
+
+
+def test_a_long_array_can_be_stored_over_what_it_was_rearranged_from():
+    def body(*_):
+        x, P = Buffer("x", None, (12,))[0], Buffer("P", None, (12, 12))[0]
+        assign([(x, x.get()[::-1]), (P, P.get().T + np.outer(np.diag(P.get()), np.diag(P.get())))])
+
+    x, P = np.arange(12.0), np.arange(144.0).reshape(12, 12)
+    expected = x[::-1].copy(), P.T + np.outer(np.diag(P), np.diag(P))
+    kernel = Kernel(body, 1)
+    Memory(Layout([kernel], {}), {"x": x, "P": P}).bind(kernel)()
+    np.testing.assert_equal((x, P), expected)
+
+
 def test_long_vectors_that_are_assigned_together_see_each_others_old_values():
     def body(*_):
         x, y = Buffer("x", None, (20,))[0], Buffer("y", None, (20,))[0]

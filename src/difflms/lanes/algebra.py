@@ -1,5 +1,6 @@
 """Sums, products and solutions over the entries of vectors and matrices."""
 
+import math
 import operator
 from collections.abc import Callable
 from functools import reduce
@@ -58,20 +59,22 @@ def norm2(x: Any) -> Any:
     return _fold(x, operator.add, add) if shape_of(from_constant(x)) else abs2(x)
 
 
-def norm(x: Any) -> Any:
-    return sqrt(norm2(x))
+def norm(x: Any, order: float = 2) -> Any:
+    if order not in (1, 2, math.inf):
+        raise TypeError(f"norm takes the order 1, 2 or infinity, not {order!r}")
+    return sqrt(norm2(x)) if order == 2 else (total if order == 1 else largest)(abs(from_constant(x)))
 
 
 def dot(a: Any, b: Any) -> Any:
-    """a @ b for two vectors, or for a matrix and a vector. Nothing is conjugated."""
+    """a @ b, for vectors and matrices. Nothing is conjugated."""
     a, b = from_constant(a), from_constant(b)
-    if len(shape_of(b)) != 1 or shape_of(a)[-1:] != b.shape:
-        raise TypeError(f"@ takes a vector or a matrix, then a vector; got shapes {shape_of(a)} and {shape_of(b)}")
-    if len(a.shape) == 1:
+    if not shape_of(a) or shape_of(a)[-1:] != shape_of(b)[:1]:
+        raise TypeError(f"@ cannot multiply the shapes {shape_of(a)} and {shape_of(b)}")
+    if not (shape := a.shape[:-1] + b.shape[1:]):
         return total(a * b)
-    result = Local(a.shape[:1], is_complex(a) or is_complex(b))
-    for (i,) in indices(a.shape[:1]):
-        result.put((i,), dot(Array(b.shape, lambda j, i=i: a.at(i, j)), b))
+    result, rows = Local(shape, is_complex(a) or is_complex(b)), len(a.shape) - 1
+    for at in indices(shape):
+        result.put(at, total(Array(b.shape[:1], lambda j, at=at: a.at(*at[:rows], j) * b.at(j, *at[rows:]))))
     return result.get()
 
 
@@ -90,7 +93,7 @@ def diag(x: Any) -> Array:
     """The diagonal of a matrix, or the diagonal matrix of a vector."""
     x = from_constant(x)
     if len(x.shape) == 2:
-        return Array(x.shape[:1], lambda i: x.at(i, i), x.reads)
+        return copy_of(Array(x.shape[:1], lambda i: x.at(i, i))).get()
     return Array(x.shape * 2, lambda i, j: lift(select(i == j, x.at(i), 0.0)), x.reads)
 
 

@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable, Iterator
 from functools import wraps
 from itertools import product
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,10 @@ def _operator(function: Callable[[Any, Any], Any]) -> tuple[Any, Any]:
     return lambda self, other: extended(self, other), lambda self, other: extended(other, self)
 
 
+def _method(name: str) -> Any:
+    return lambda self, *args, **kwargs: getattr(np, name)(self, *args, **kwargs)
+
+
 class Array(Traced):
     """A shape, and a function from an index to the entry there.
 
@@ -68,10 +73,9 @@ class Array(Traced):
         return self.shape[0]
 
     def __getitem__(self, at: Any) -> Any:
-        at = at if isinstance(at, tuple) else (at,)
-        if len(at) != len(self.shape) or not all(isinstance(i, int | np.integer) for i in at):
-            raise TypeError(f"an array of shape {self.shape} takes {len(self.shape)} whole number(s) as its index")
-        return self.at(*(range(n)[i] for n, i in zip(self.shape, at, strict=True)))
+        from difflms.lanes.shapes import picked
+
+        return picked(self, at if isinstance(at, tuple) else (at,))
 
     def __setitem__(self, at: Any, value: Any) -> None:
         raise TypeError("an entry cannot be assigned by itself; assign the whole vector")
@@ -89,15 +93,9 @@ class Array(Traced):
 
     conjugate = conj
 
-    def sum(self) -> Any:
-        from difflms.lanes.algebra import total
-
-        return total(self)
-
-    def __matmul__(self, other: Any) -> Any:
-        from difflms.lanes.algebra import dot
-
-        return dot(self, other)
+    sum, mean, max, min, trace, clip, copy = map(_method, ("sum", "mean", "max", "min", "trace", "clip", "copy"))
+    dot = __matmul__ = _method("dot")
+    T, size = property(_method("transpose")), property(lambda self: prod(self.shape))
 
     def __neg__(self) -> "Array":
         return entrywise(operator.neg)(self)

@@ -6,8 +6,8 @@ from numbers import Real
 from typing import Any
 
 from difflms.lanes.arrays import entrywise
-from difflms.lanes.functions import clip, rint, sqrt
-from difflms.lanes.values import Lanes, intrinsic, lift, match, select
+from difflms.lanes.functions import clip, cos, rint, sin, sqrt
+from difflms.lanes.values import Complex, Lanes, intrinsic, lift, match, select
 
 # ln 2 in two parts, the first so short that its product with an exponent is exact.
 LN2_HIGH, LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
@@ -30,8 +30,10 @@ def _two_to(n: Lanes) -> Lanes:
 
 
 @entrywise
-def exp(x: Any) -> Lanes:
+def exp(x: Any) -> Any:
     """e^x = 2^n e^r, with |r| ≤ ln 2 / 2. The power of two is applied in halves, to underflow gradually."""
+    if isinstance(x, Complex):
+        return exp(x.real) * Complex(cos(x.imag), sin(x.imag))
     x = clip(x, -750.0, 710.0)
     n = rint(x * (1 / math.log(2)))
     half = rint(n * 0.5)
@@ -50,6 +52,13 @@ def log(x: Any) -> Lanes:
     t = (m - 1) / (m + 1)
     value = n * LN2_LOW + t * polynomial(t * t, [2 / j for j in range(1, 21, 2)]) + n * LN2_HIGH
     return select((x > 0) & (x < math.inf), value, select(x == 0, -math.inf, select(x > 0, x, math.nan)))
+
+
+@entrywise
+def log1p(x: Any) -> Any:
+    """ln(1 + x), corrected for what the sum rounded away."""
+    kept = (lift(x) + 1) - 1
+    return select((kept == 0) | (kept == math.inf), x, log(lift(x) + 1) * (x / kept))
 
 
 @entrywise

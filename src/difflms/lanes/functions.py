@@ -57,7 +57,8 @@ def maximum(a: Any, b: Any) -> Any:
 
 
 def clip(x: Any, low: Any, high: Any) -> Any:
-    return minimum(high, maximum(low, x))
+    x = x if low is None else maximum(low, x)
+    return x if high is None else minimum(high, x)
 
 
 def partwise(function: Callable[..., Any], *args: Any) -> Any:

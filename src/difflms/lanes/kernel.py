@@ -124,6 +124,8 @@ class Memory:
     def _fill(self) -> None:
         for array, slot in self._fills:
             real = array.reshape(-1, numbers_in(slot.shape, False), 1 + slot.complex, slot.width)[:, :, 0]
+            if len(slot.shape) == 2:
+                real = real[:, :: slot.shape[0] + 1]
             real[:] = self.tables[slot.initial][:, None, None] if isinstance(slot.initial, str) else slot.initial
 
     def bind(self, kernel: Kernel, others: Arrays | None = None) -> Call:

@@ -1,5 +1,6 @@
 """Lets a part say `np.exp(x)` or `np.where(...)`, by handing NumPy's calls to the functions on lanes."""
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -7,7 +8,10 @@ from typing import Any
 import numpy as np
 
 from difflms import lanes
-from difflms.lanes.arrays import from_constant
+from difflms.lanes.arrays import entrywise, from_constant
+from difflms.lanes.elementary import log1p
+from difflms.lanes.shapes import concatenate, transpose
+from difflms.lanes.values import lift
 
 # NumPy's solve takes any matrix, and ours only a positive-definite one.
 _SAME_NAME = {name: getattr(lanes, name) for name in lanes.__all__ if name != "solve"}
@@ -35,10 +39,22 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = _SAME_NAME | {
     "square": lambda x: x * x,
     "real": lambda x: x.real,
     "imag": lambda x: x.imag,
+    "round": lanes.rint,
+    "log2": lambda x: lanes.log(x) / math.log(2),
+    "log10": lambda x: lanes.log(x) / math.log(10),
+    "log1p": log1p,
+    "trace": lambda x: lanes.total(lanes.diag(x)),
+    "transpose": transpose,
+    "concatenate": concatenate,
+    "copy": lambda x: x,
+    "zeros_like": entrywise(lambda _: lift(0.0)),
+    "ones_like": entrywise(lambda _: lift(1.0)),
 }
 
 
 def from_numpy(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if name in ("solve", "inv"):
+        raise TypeError(f"NumPy's {name} does not work on lanes; difflms.lanes.solve takes a positive-definite matrix")
     if name not in _FUNCTIONS:
         raise TypeError(f"NumPy's {name} does not work on lanes; difflms.lanes has {', '.join(lanes.__all__)}")
     if kwargs:

@@ -29,7 +29,13 @@ class Traced:
     def __float__(self) -> NoReturn:
         raise TypeError("this value holds a number per trial, not one number; use the functions of difflms.lanes")
 
-    __int__ = __index__ = __complex__ = __float__
+    __int__ = __complex__ = __float__
+
+    def __index__(self) -> NoReturn:
+        raise TypeError(
+            "a count or an index is part of the code, so it cannot be a numeric option or state; "
+            "use a constant, node.size, or an option given as a string"
+        )
 
     def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise TypeError("lanes cannot be put in a NumPy array; declare a Vector or a Matrix as state")
