@@ -1,7 +1,10 @@
 """The one error that a user's mistake raises, and the wording that its messages share."""
 
-from collections.abc import Iterable
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
+from pathlib import Path
 
 
 class InputError(ValueError):
@@ -16,3 +19,27 @@ def unknown(what: str, name: object, known: Iterable[str]) -> InputError:
         return InputError(f"unknown {what} {name!r}; did you mean {near[0]!r}?")
     listed = ", ".join(choices[:20]) + (", ..." if len(choices) > 20 else "")
     return InputError(f"unknown {what} {name!r}; " + (f"choose from {listed}" if choices else "there are none"))
+
+
+def location(error: BaseException) -> str | None:
+    """The last line of the user's own code that `error` passed through."""
+    frames = traceback.extract_tb(error.__traceback__)
+    libraries = (str(Path(__file__).parent), traceback.__file__.removesuffix("traceback.py"))
+    frames[:] = [frame for frame in frames if not frame.filename.startswith(libraries)]
+    # A part may itself be installed, so other packages count only if nothing else is there.
+    own = [frame for frame in frames if "site-packages" not in frame.filename] or frames[:1]
+    if not own:
+        return None
+    return f"{own[-1].filename}, line {own[-1].lineno}" + (f", `{own[-1].line}`" if own[-1].line else "")
+
+
+@contextmanager
+def users_code() -> Iterator[None]:
+    """Whatever a user's function raises becomes one error that names its line."""
+    try:
+        yield
+    except Exception as error:
+        if (where := location(error)) is None:
+            raise
+        kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+        raise InputError(f"{where}: {kind}{error}") from error

@@ -1,3 +1,6 @@
+import copy
+import pickle
+
 import numpy as np
 import pytest
 from recordings import RING, play, records, regression, series
@@ -84,3 +87,21 @@ def test_calls_out_of_turn_and_bad_messages_leave_a_node_unharmed():
     node.combine({1: np.full(node.message_size, np.nan)})
     assert node.rejected == 1
     np.testing.assert_allclose(node.estimate, [0.05, 0.1])
+
+
+def test_a_copied_or_pickled_node_goes_on_as_the_original_does():
+    scenario = dl.Scenario(DIRECTED, dl.Model([1, 2], noise_var=0.1), dl.Links(intermediate_var=0.1))
+    node = dl.Node(scenario, 0, dl.ATC(0.1, "adaptive"), seed=5)
+    node.adapt([1, 2], 3)
+    nodes = [node, copy.deepcopy(node), pickle.loads(pickle.dumps(node))]
+    for each in nodes:
+        each.combine({2: each.message() + 0.5})
+    assert node.estimate.all() and all((each.estimate == node.estimate).all() for each in nodes)
+
+
+def test_messages_without_names_and_a_size_against_the_model_are_refused():
+    node = dl.Node(DIRECTED, 0, dl.CTA(0.1), size=2)
+    with pytest.raises(dl.InputError, match="by their senders' names"):
+        node.combine([node.message()])
+    with pytest.raises(dl.InputError, match="come from the scenario"):
+        dl.Node(dl.Scenario(DIRECTED, dl.Model([1, 2])), 0, dl.CTA(0.1), size=3)

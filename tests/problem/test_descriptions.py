@@ -1,11 +1,13 @@
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse
 
 import difflms as dl
 
 LINE = dl.Network.from_edges("abc", [(0, 1), (1, 2)])
+ONE_WAY = dl.Network([[0, 1], [0, 0]])
 MODEL = dl.Model([1.0, 2.0], noise_var=0.1)
 
 
@@ -31,6 +33,15 @@ def test_link_values_may_be_dense_sparse_or_named():
     for given in (dense, scipy.sparse.csr_array(dense), {("a", "b"): 1, ("c", "b"): 2}):
         noise = dl.Scenario(LINE, MODEL, dl.Links(estimate_var=given)).channel.estimate
         np.testing.assert_array_equal(LINE.matrix(noise.values).toarray(), [[0, 1, 0], [0, 0, 0], [0, 2, 0]])
+
+
+def test_a_labelled_matrix_is_read_by_its_labels():
+    frame = pd.DataFrame([[0, 0, 0], [0, 0, 0], [7, 0, 0]], index=list("cba"), columns=list("bca"))
+    assert [x.tolist() for x in LINE.entries(frame, "weights")] == [[0], [1], [7]]
+
+
+def test_complex_numbers_may_be_written_with_i():
+    assert dl.Model(["1 + 2i", "-3j", "4"]).target.tolist() == [1 + 2j, -3j, 4]
 
 
 def test_a_description_does_not_change_with_the_array_it_was_made_from():
@@ -60,8 +71,15 @@ def test_a_description_does_not_change_with_the_array_it_was_made_from():
         (lambda: dl.Model([1, 1], np.eye(3)), "must be 2 × 2"),
         (lambda: dl.Model([1], delay_line=1), "pole"),
         (lambda: dl.Model([1], impulse_var=1), "give both"),
-        (lambda: dl.Model([1], drift_var=1, source=print), "drift_var would do nothing"),
+        (lambda: dl.Model([1], drift_var=1, source=lambda trial, generator: None), "drift_var would do nothing"),
         (lambda: dl.Model([1], changes=[dl.Change(5, target=[1, 2])]), "target at 5: expected shape"),
+        (lambda: dl.Model([1], source=lambda trial: None), "a function of trial and generator"),
+        (lambda: dl.Model([1], complex="no"), "True or False"),
+        (lambda: dl.Model([1], noise_var=pd.Series({"b": 1, "a": 2})), "by position, not by label"),
+        (lambda: dl.Model([1], pd.Series({1: 1, 0: 2})), "by position, not by label"),
+        (lambda: dl.ATC({"a": 0.1}), "by position, not by label"),
+        (lambda: dl.Links(quantizer_bits=4, dither="off"), "True or False"),
+        (lambda: dl.Scenario(ONE_WAY, MODEL, dl.Links(estimate_var=[[0, 0], [1, 0]])), "pass the transpose"),
         (lambda: dl.Links(drop_probability=1.5), "between 0 and 1"),
         (lambda: dl.Links(estimate_var=1, estimate_cov=np.eye(2)), "not both"),
         (lambda: dl.Links(quantizer_step=1e308), "at most 1e.60"),

@@ -1,4 +1,5 @@
 import dataclasses
+import itertools
 import operator
 import pickle
 import tracemalloc
@@ -94,6 +95,50 @@ def test_a_curve_that_still_falls_is_flagged(trials):
 def test_a_slow_smooth_fall_is_flagged_even_in_one_short_trial():
     scenario = dl.Scenario(dl.generate("ring", 2000), PAIR.model)
     assert [dl.simulate(scenario, dl.ATC(0.05), count, 1)["atc"].trend for count in (20, 500)] == ["falling", "settled"]
+
+
+@pytest.mark.parametrize(("step", "trials"), [(1e-4, 100), (1e-5, 1), (1e-8, 20)])
+def test_a_run_that_has_hardly_begun_is_not_called_settled(step, trials):
+    assert dl.simulate(PAIR, dl.ATC(step), 1000, trials)["atc"].trend == "falling"
+
+
+def test_a_random_walk_is_flagged_as_rising():
+    blind = dl.Scenario(PAIR.network, dl.Model([1, 0], np.diag([1, 0]), 0.01), dl.Links(intermediate_var=1e-4))
+    assert {dl.simulate(blind, dl.ATC(0.1), 2000, 100, seed)["atc"].trend for seed in range(5)} == {"rising"}
+
+
+@pytest.mark.parametrize("trials", [1, 4, 50])
+def test_a_settled_run_is_called_settled(trials):
+    network = dl.generate("ring", 10)
+    for target in ([1.0, -1.0], [0.0, 0.0]):
+        scenario = dl.Scenario(network, dl.Model(target, noise_var=0.1))
+        trends = [dl.simulate(scenario, dl.ATC(0.1), 3000, trials, seed)["atc"].trend for seed in range(20)]
+        assert trends.count("settled") >= 19
+
+
+def test_sign_error_on_tiny_data_is_coarse_but_has_not_diverged():
+    tiny = dl.Scenario(PAIR.network, dl.Model([1e-6, 0], noise_var=1e-14))
+    runs = dl.simulate(tiny, {"sign": dl.ATC(0.1, adaptation="sign-error"), "wild": dl.Alone(2.5)}, 30, 8)
+    assert (runs["sign"].diverged, runs["wild"].diverged) == (0, 8)
+
+
+def test_input_that_would_do_nothing_is_pointed_out():
+    noisy = dataclasses.replace(PAIR, links=dl.Links(intermediate_var=0.1))
+    with pytest.warns(UserWarning, match="cta exchanges estimates without noise: it hears estimate_var") as caught:
+        dl.simulate(noisy, {"a": dl.ATC(0.1), "b": dl.CTA(0.1), "c": dl.Alone(0.1)}, 10, 1)
+    assert len(caught) == 1
+    with pytest.warns(UserWarning, match="no algorithm shares any"):
+        dl.simulate(dataclasses.replace(PAIR, links=dl.Links(regressor_var=0.1)), dl.ATC(0.1), 10, 1)
+    late = dataclasses.replace(PAIR, model=dl.Model([1], noise_var=1, changes=[dl.Change(10, target=[2])]))
+    with pytest.warns(UserWarning, match="the change at 10 never happens"):
+        dl.simulate(late, dl.ATC(0.1), 10, 1)
+
+
+def test_slow_iterations_return_to_python_one_at_a_time(monkeypatch):
+    monkeypatch.setattr("difflms.simulation.crew.perf_counter", itertools.count().__next__)
+    scenario, reported = dl.Scenario(dl.generate("ring", 2000), PAIR.model), []
+    dl.simulate(scenario, dl.ATC(0.1), 20, 1, progress=reported.append)
+    assert len(reported) == 20
 
 
 def test_memory_does_not_grow_with_trials():

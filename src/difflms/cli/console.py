@@ -3,16 +3,36 @@
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TextIO
 
 import typer
 
 ExperimentArgument = Annotated[
     str, typer.Argument(metavar="FILE-OR-EXAMPLE", help="An experiment file, or the name of a bundled one.")
 ]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object in place of the table.")]
+
+# Standard output, while what users' own code prints is turned away from it.
+_kept: list[TextIO] = []
+
+
+def _keep_stdout(context: typer.Context, as_json: bool) -> bool:
+    if as_json:
+        root = context.find_root()
+        _kept.append(sys.stdout)
+        root.call_on_close(_kept.pop)
+        root.with_resource(redirect_stdout(sys.stderr))
+    return as_json
+
+
+def _write(text: str) -> None:
+    print(text, end="", file=_kept[-1] if _kept else sys.stdout, flush=True)
+
+
+JsonOption = Annotated[
+    bool, typer.Option("--json", callback=_keep_stdout, help="Print one JSON object in place of the table.")
+]
 OutOption = Annotated[Path | None, typer.Option(metavar="DIR", help="Store the results, figures and report here.")]
 MatOption = Annotated[bool, typer.Option("--mat", help="Also store results.mat, for MATLAB and Octave.")]
 
@@ -29,17 +49,17 @@ def say(message: str) -> None:
 def print_json(value: Any) -> None:
     from difflms.files.strict_json import strict_json
 
-    print(strict_json(value), flush=True)
+    _write(strict_json(value) + "\n")
 
 
 def print_points(head: dict[str, Any], values: Iterable[Any], points: Iterable[dict[str, Any]]) -> None:
     """A sweep's one JSON object: `head`, and `points` each with its `values`. Only one point is held at a time."""
     from difflms.files.strict_json import strict_json
 
-    sys.stdout.write(strict_json(head | {"points": []}).removesuffix("]}"))
+    _write(strict_json(head | {"points": []}).removesuffix("]}"))
     for i, (swept, point) in enumerate(zip(values, points, strict=True)):
-        sys.stdout.write("," * bool(i) + strict_json({"values": swept} | point))
-    print("]}", flush=True)
+        _write("," * bool(i) + strict_json({"values": swept} | point))
+    _write("]}\n")
 
 
 @contextmanager

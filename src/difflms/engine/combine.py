@@ -7,9 +7,12 @@ from difflms.engine.channel import Channel
 from difflms.engine.recipe import Exchange
 from difflms.engine.records import Record, both, call, changes, masked, stores
 from difflms.engine.state import State, alters, form_of, links_into, read, row
+from difflms.lanes import diag
+from difflms.lanes.arrays import Array
 from difflms.lanes.control import Index, loop
 from difflms.lanes.memory import Buffer, Local, assign, copy_of, integer, table
 from difflms.lanes.values import select
+from difflms.parts.interface import Field
 
 Values = dict[str, Any]
 
@@ -123,7 +126,9 @@ class Combination:
         """Runs the rule's earlier passes, and returns the function that gives each message its trust."""
         state, rule, use = self.state, self.rule, self.exchange.combiner
         assert rule and use
-        scratch = {name: Local(*form_of(field, self.recipe), field.initial) for name, field in rule.scratch.items()}
+        scratch = {
+            name: Local(*form_of(field, self.recipe), self._initial(k, field)) for name, field in rule.scratch.items()
+        }
         known = state.about(k) | row(state.private, k) | own | {"w": own["estimate"]}
         known["previous"] = self.result["estimate"][k]
 
@@ -146,6 +151,10 @@ class Combination:
             for item in self._messages(k, own):
                 assign(visit(function, *item)[1])
         return lambda *item: visit(rule.function, *item)
+
+    def _initial(self, k: Index, field: Field) -> Any:
+        value = table(f"{self.name}.{field.initial}")[k].get() if isinstance(field.initial, str) else field.initial
+        return diag(Array((self.recipe.size,), lambda _: value)) if field.rank == 2 else value
 
     def _messages(self, k: Index, own: Values) -> Iterator[tuple[Index, bool, Values, Any]]:
         """Each link into k, whether it is k's own, its message as received, and whether that arrived."""

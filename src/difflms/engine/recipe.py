@@ -88,7 +88,7 @@ class Recipe:
     def built_in(self) -> bool:
         """Whether the code is settled by the recipe. A user's part may read globals that change between calls."""
         uses = [self.adaptation, *(exchange.combiner for exchange in self.exchanges if exchange.combiner)]
-        return all(use.part.function.__module__.startswith("difflms.") for use in uses)
+        return all(use.part.built_in for use in uses)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,22 +1,20 @@
 """What a part is handed (`node`, `sample`, `link`), and how it is called."""
 
-import traceback
+import inspect
+import random
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from difflms.engine.recipe import Use
-from difflms.errors import InputError, unknown
+from difflms.errors import InputError, location, unknown
 from difflms.lanes import where
 from difflms.lanes.arrays import from_constant, is_complex, shape_of
 from difflms.lanes.control import Index
 from difflms.lanes.memory import Form, Place, table
 from difflms.lanes.values import lift
 from difflms.parts.interface import parameters
-
-_LIBRARIES = tuple(str(Path(file).parent) for file in (Path(__file__).parent, np.__file__))
 
 
 class Record:
@@ -75,19 +73,24 @@ def conforming(value: Any, form: Form, what: str) -> Any:
     return value if getattr(value, "element", "") != "i1" else value * 1.0
 
 
+def _refuse_randomness(function: Callable[..., Any]) -> None:
+    """A number drawn while the part is recorded would be frozen into its code."""
+    found = inspect.getclosurevars(function)
+    generators = (np.random.Generator, np.random.RandomState, random.Random)
+    values = [getattr(value, "__self__", value) for value in (*found.globals.values(), *found.nonlocals.values())]
+    if "random" in function.__code__.co_names or any(isinstance(value, generators) for value in values):
+        raise TypeError("a part runs once, to be compiled, so it cannot draw random numbers")
+
+
 def call(use: Use, function: Callable[..., Any], k: Index, *records: Record, returns: Form | None = None) -> Any:
     """Record one of a part's functions at node k. Whatever goes wrong becomes one error that names the line."""
     options = {name: table(f"{use.owner}.{name}")[k].get() for name in use.numbers} | dict(use.switches)
     try:
         named = parameters(function)
+        if not use.part.built_in:
+            _refuse_randomness(function)
         result = function(*records, **{name: value for name, value in options.items() if name in named})
         return conforming(result, returns, f"what {function.__name__} returns") if returns else None
     except Exception as error:
-        raise InputError(f"{use.part.name}: {_location(error, function)}: {error}") from error
-
-
-def _location(error: Exception, function: Callable[..., Any]) -> str:
-    frames = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(_LIBRARIES)]
-    if not frames:
-        return f"{function.__code__.co_filename}, line {function.__code__.co_firstlineno}"
-    return f"{frames[-1].filename}, line {frames[-1].lineno}" + (f", `{frames[-1].line}`" if frames[-1].line else "")
+        where = location(error) or f"{function.__code__.co_filename}, line {function.__code__.co_firstlineno}"
+        raise InputError(f"{use.part.name}: {where}: {error}") from error

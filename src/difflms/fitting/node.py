@@ -3,6 +3,7 @@
 import cmath
 import os
 from collections.abc import Hashable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,9 @@ class Node:
         seed: int = 0,
     ) -> None:
         scenario = problem if isinstance(problem, Scenario) else unmodelled(problem, size, complex)  # type: ignore[arg-type]
+        if size not in (None, scenario.size) or (complex and not scenario.complex):
+            raise InputError("size and complex come from the scenario's model, which differs from those given")
+        self._build = partial(Node, scenario, name, algorithm, seed=seed)
         network, setup = scenario.network, resolve(algorithm, scenario)
         if setup.strategy == "centralized":
             raise InputError("centralized needs a centre that hears every node, so it cannot run on a Node")
@@ -75,6 +79,12 @@ class Node:
         self._sizes = [shared if phase == "adapt" else self._outboxes[phase].shape[1] for phase in self._phases]
         self._fixed, self._at = numbers.per_link, 0
         self._run(PHASES["begin"])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._build, (), self.snapshot()
+
+    def __setstate__(self, snapshot: Mapping[str, Array]) -> None:
+        self.restore(snapshot)
 
     @property
     def cycle(self) -> tuple[str, ...]:
@@ -213,6 +223,8 @@ class Node:
         self._heard[:] = heard
 
     def _sound(self, inbox: Inbox) -> Inbox:
+        if not isinstance(inbox, Mapping):
+            raise InputError(f"expected messages by their senders' names, as a mapping; got {type(inbox).__name__}")
         arrivals, size = {}, self.message_size
         for sender, message in inbox.items():
             if str(sender) not in self._rows:

@@ -4,9 +4,10 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
+from numbers import Real
 from typing import Any, ClassVar
 
-from difflms.errors import InputError
+from difflms.errors import InputError, unknown
 
 Step = Callable[..., Any]
 
@@ -14,16 +15,24 @@ Step = Callable[..., Any]
 @lru_cache(maxsize=256)
 def parameters(function: Step) -> Mapping[str, Any]:
     """A function's parameters and their defaults, in order."""
-    return {name: parameter.default for name, parameter in inspect.signature(function).parameters.items()}
+    found = inspect.signature(function).parameters.values()
+    return {p.name: p.default for p in found if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
 
 
 @dataclass(frozen=True)
 class Field:
-    """A piece of state. Every entry starts at `initial`: a number, or the name of one of the part's options."""
+    """A piece of state. It starts at `initial`: a number, or the name of one of the part's options."""
 
     initial: float | str = 0.0
     like_data: bool = True
     rank: ClassVar[int] = 0
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.initial, Real | str):
+            raise InputError(
+                f"state starts at a real number or an option's name, got {self.initial!r:.60}; for other kinds of "
+                "state use difflms.Number(like_data=True), difflms.Vector() or difflms.Matrix()"
+            )
 
 
 @dataclass(frozen=True)
@@ -40,7 +49,7 @@ class Vector(Field):
 
 
 class Matrix(Field):
-    """M × M numbers, complex whenever the data is."""
+    """M × M numbers, complex whenever the data is. It starts as `initial` times the identity."""
 
     rank = 2
 
@@ -66,10 +75,17 @@ class Part:
                 vars(self)[group] = {name: f if isinstance(f, Field) else Number(f) for name, f in given.items()}
                 if taken := RESERVED.intersection(given):
                     raise InputError(f"{self.name}: the engine provides {taken.pop()!r}; give your state another name")
+                for kept in vars(self)[group].values():
+                    if isinstance(kept.initial, str) and kept.initial not in self.defaults:
+                        raise unknown(f"option of {self.name}", kept.initial, self.defaults)
 
     @property
     def name(self) -> str:
         return self.function.__name__.replace("_", "-")
+
+    @property
+    def built_in(self) -> bool:
+        return str(self.function.__module__).startswith("difflms.")
 
     @property
     def defaults(self) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """An algorithm laid on a scenario: every name looked up, every number checked and spelled out."""
 
 import inspect
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,7 +12,8 @@ from difflms.parts import weights
 from difflms.parts.algorithm import Algorithm
 from difflms.parts.interface import Choice, Combiner, Law, Part
 from difflms.parts.registry import COMBINERS, FIXED_RULES, LAWS
-from difflms.problem.checks import Array, numbers, per_node
+from difflms.problem.checks import Array, in_order, numbers, per_node
+from difflms.problem.links import Channel
 from difflms.problem.scenario import Scenario
 
 
@@ -59,7 +61,25 @@ def resolve(algorithm: Algorithm, scenario: Scenario) -> Setup:
             found[key] = _weights(getattr(algorithm, key), scenario, step, exchange)
     with blaming("adaptation"):
         law = _law(algorithm, [a for a in found.values() if isinstance(a, Choice)], step)
-    return Setup(algorithm.strategy, step, law=law, on_loss=algorithm.on_loss, **found)
+    setup = Setup(algorithm.strategy, step, law=law, on_loss=algorithm.on_loss, **found)
+    _warn_of_idle_noise(setup, scenario.channel)
+    return setup
+
+
+def is_own_rule(given: Any) -> bool:
+    """Whether these weights are a user's function of the scenario, with or without options."""
+    rule = given.get("rule") if isinstance(given, Mapping) else given
+    return callable(rule) and not isinstance(rule, Part)
+
+
+def _warn_of_idle_noise(setup: Setup, channel: Channel) -> None:
+    """ATC and CTA hear different noises, so naming only one of them gives the other perfect links."""
+    if (setup.a1 is None) == (setup.a2 is None):
+        return
+    heard, other = ("intermediate", "estimate") if setup.a1 is None else ("estimate", "intermediate")
+    if getattr(channel, other).any() and not getattr(channel, heard).any():
+        message = f"{setup.strategy} exchanges estimates without noise: it hears {heard}_var, not {other}_var"
+        warnings.warn(message, stacklevel=1)
 
 
 def _look_up(given: Any, key: str, known: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
@@ -122,7 +142,7 @@ def _choice(part: Part, given: Mapping[str, Any], step: Array) -> Choice:
         if value is inspect.Parameter.empty:
             raise InputError(f"{part.name} needs the option {name!r}")
         is_switch = value is None or (isinstance(value, bool | str) and not isinstance(options[name], float))
-        options[name] = value if is_switch else per_node(numbers(value, name), len(step), name)
+        options[name] = value if is_switch else per_node(numbers(in_order(value, name), name), len(step), name)
     if part.check:
         part.check(step, **options)
     return Choice(part, options)

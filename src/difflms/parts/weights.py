@@ -1,19 +1,19 @@
 """Turns a fixed rule or a user's matrix into checked weights per link."""
 
+import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from difflms.errors import InputError, unknown
+from difflms.errors import InputError, unknown, users_code
 from difflms.parts.interface import parameters
 from difflms.problem.checks import Array, frozen, numbers
-from difflms.problem.network import Network
+from difflms.problem.network import TRANSPOSE, Network
 from difflms.problem.scenario import Scenario
 
 # Weights typed to six decimals pass, and are then scaled to sum to one exactly.
 SUM_TOLERANCE = 1e-5
-TRANSPOSE = "Entry [l, k] is the link from l to k; pass the transpose."
 
 
 def from_rule(
@@ -33,7 +33,14 @@ def from_rule(
         if name not in wanted or name in ("step", "link_noise"):
             raise unknown("option", name, set(wanted) - {"step", "link_noise"})
     offered = {"step": lambda: step, "link_noise": lambda: scenario.channel.noise(exchange).trace}
-    weights = rule(scenario, **options, **{name: make() for name, make in offered.items() if name in wanted})
+    given = {name: make() for name, make in offered.items() if name in wanted} | dict(options)
+    for name in wanted:
+        if name not in given and parameters(rule)[name] is inspect.Parameter.empty:
+            raise InputError(
+                f"needs the option {name!r}; or, if it is an adaptive rule, the decorator difflms.combiner"
+            )
+    with users_code():
+        weights = rule(scenario, **given)
     if np.shape(weights) == (network.links,):
         return _normalised(numbers(weights, "the rule's result"), network, exchange)
     return from_matrix(weights, network, exchange)

@@ -1,6 +1,8 @@
 """Turns what users pass into read-only arrays, or into an error that names the cause."""
 
 import cmath
+import re
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -18,11 +20,11 @@ def frozen(array: Array) -> Array:
 
 
 def numbers(value: Any, name: str, *, allow_complex: bool = False) -> Array:
-    """A finite float64 (or complex128) copy of `value`. Complex numbers may be strings such as "1+2j"."""
+    """A finite float64 (or complex128) copy of `value`. Complex numbers may be strings: "1+2j" or "1+2i"."""
     try:
         array = np.array(value)
         if array.dtype.kind in "USO" and value is not None:
-            array = np.reshape([complex(str(x).replace(" ", "")) for x in array.flat], array.shape)
+            array = np.reshape([complex(re.sub("i$", "j", str(x).replace(" ", ""))) for x in array.flat], array.shape)
             array = array if array.imag.any() else array.real
         array = array.astype(complex if array.dtype.kind == "c" else float, casting="same_kind")
     except (TypeError, ValueError):
@@ -49,14 +51,31 @@ def all_finite(vector: Array) -> bool:
     return (len(vector) <= 64 and cmath.isfinite(sum(vector.tolist()))) or bool(np.isfinite(vector).all())
 
 
+def in_order(value: Any, name: str) -> Any:
+    """Refuses values labelled by node, whose labels an array would drop in silence."""
+    labelled = hasattr(value, "iloc") and list(value.index) != list(range(len(value)))
+    if labelled or isinstance(value, Mapping):
+        raise InputError(
+            f"{name}: values go by position, not by label; list them in the order of network.names, "
+            "as in [values[name] for name in network.names]"
+        )
+    return value
+
+
+def switch(value: Any, name: str) -> bool:
+    if not isinstance(value, int | np.bool_ | np.integer) or value not in (0, 1):
+        raise InputError(f"{name}: expected True or False, got {value!r:.60}")
+    return bool(value)
+
+
 def non_negative(value: Any, name: str) -> Array:
-    array = numbers(value, name)
+    array = numbers(in_order(value, name), name)
     require(array >= 0, array, name, "cannot be negative")
     return array
 
 
 def probabilities(value: Any, name: str) -> Array:
-    array = numbers(value, name)
+    array = numbers(in_order(value, name), name)
     require((array >= 0) & (array <= 1), array, name, "must be between 0 and 1")
     return array
 

@@ -11,7 +11,7 @@ from difflms.problem import checks
 from difflms.problem.checks import Array
 from difflms.problem.covariance import Covariances, checked_matrices, covariances
 from difflms.problem.limits import require_memory
-from difflms.problem.network import Network
+from difflms.problem.network import TRANSPOSE, Network
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -62,6 +62,8 @@ class Links:
         self._check_quantizer()
 
     def _check_quantizer(self) -> None:
+        for name in ("dither", "differential"):
+            vars(self)[name] = checks.switch(getattr(self, name), name)
         for name in ("quantizer_step", "quantizer_range"):
             if getattr(self, name) is not None:
                 value = checks.numbers(getattr(self, name), name)
@@ -153,6 +155,8 @@ def _scattered(given: Any, l: Array, k: Array, values: Array, network: Network, 
     at = network.find(l, k)
     if isinstance(given, Mapping) and (at < 0).any():
         raise InputError(f"{name}: there is no link {list(given)[int(np.argmin(at))]}")
+    if (at < 0).any() and (network.find(k, l) >= 0).all():
+        raise InputError(f"{name}: has values on absent links, and its transpose has none. {TRANSPOSE}")
     result = np.zeros((network.links, *values.shape[1:]), values.dtype)
     result[at[at >= 0]] = values[at >= 0]
     return _cleared(result, network)

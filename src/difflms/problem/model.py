@@ -1,5 +1,6 @@
 """What the nodes observe."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from difflms.errors import InputError
-from difflms.problem.checks import Array, frozen, non_negative, numbers, probabilities, single, whole
+from difflms.problem.checks import Array, frozen, in_order, non_negative, numbers, probabilities, single, switch, whole
 from difflms.problem.covariance import checked_matrices
 from difflms.problem.limits import MAX_ITERATIONS, MAX_SIZE
 
@@ -67,9 +68,10 @@ class Model:
             raise InputError(f"target: expected a list of M numbers, got shape {target.shape}")
         whole(len(target), "target: the number of entries", 1, MAX_SIZE)
         cov = self.regressor_cov
+        cov = in_order(cov, "regressor_cov") if getattr(cov, "ndim", 1) == 1 else cov
         cov = None if cov is None else numbers(cov, "regressor_cov", allow_complex=True)
         is_complex = any(x is not None and np.iscomplexobj(x) for x in (target, cov))
-        is_complex = is_complex if self.complex is None else bool(self.complex)
+        is_complex = is_complex if self.complex is None else switch(self.complex, "complex")
         if cov is not None and cov.ndim < 2:
             cov = non_negative(cov, "regressor_cov")
         elif cov is not None:
@@ -119,8 +121,10 @@ class Model:
             raise InputError("rotation: a real target needs at least two entries to turn")
         if self.source is None:
             return
-        if not callable(self.source):
-            raise InputError(f"source: expected a function of trial and generator, got {self.source!r:.60}")
+        try:
+            inspect.signature(self.source).bind(0, None)
+        except TypeError:
+            raise InputError(f"source: expected a function of trial and generator, got {self.source!r:.60}") from None
         effects = {
             "drift_var": self.drift_var,
             "impulse_var": self.impulse_var.any(),

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from difflms.errors import InputError, unknown
-from difflms.problem.checks import Array, frozen, is_sparse, numbers, whole
+from difflms.problem.checks import Array, frozen, in_order, is_sparse, numbers, whole
 from difflms.problem.limits import MAX_LINKS, MAX_NODES
 
 Name = int | str
+TRANSPOSE = "Entry [l, k] is the link from l to k; pass the transpose."
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -174,7 +175,9 @@ class Network:
                 raise InputError(f"{name}: the keys of a mapping over links are (sender, receiver) pairs")
             l, k = np.array([(self.index(a), self.index(b)) for a, b in value], int).reshape(-1, 2).T
             return l, k, numbers(list(value.values()), name, allow_complex=True)
-        shape, l, k, values = _nonzero(value, name)
+        if hasattr(value, "columns") and {*map(str, value.index)} == {*map(str, value.columns)} == self._index.keys():
+            value = value.rename(index=str, columns=str).loc[list(self._index), list(self._index)].to_numpy()
+        shape, l, k, values = _nonzero(in_order(value, name), name)
         if shape != (self.nodes, self.nodes):
             raise InputError(f"{name}: expected shape ({self.nodes}, {self.nodes}), [sender][receiver], got {shape}")
         return l, k, values

@@ -61,6 +61,9 @@ def _checks(atc: Algorithm, cta: Algorithm) -> Iterator[tuple[str, bool]]:
     yield "learns from complex data", _learns(_scenario(2, True), atc)
     yield "learns a long vector", _learns(_scenario(12, False), atc)
     yield "learns under CTA", _learns(real, cta)
+    if isinstance(atc.a2, Combiner | Choice):
+        weights = simulate(real, {"it": atc}, 200, 1, record="weights")["it"].history["weights"]
+        yield "gives no negative weight", bool((weights >= 0).all())
     yield (
         "learns over noisy links that lose messages",
         _learns(replace(real, links=Links(intermediate_var=1e-6, drop_probability=0.3)), atc),

@@ -2,12 +2,17 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from time import perf_counter
 
 import numpy as np
 
 from difflms.lanes.kernel import Arrays, Kernel, Layout, Memory, in_turn
 from difflms.problem.checks import Array
 from difflms.simulation.measure import tally_kernel
+
+# A kernel returns to Python this often, so that Ctrl-C is prompt. What an iteration costs is found by trying.
+STRIDE_SECONDS = 0.08
+STRIDE_GROWTH = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +37,7 @@ class Crew:
         supply: Callable[[Arrays, range], None] | None,
     ) -> None:
         self.width, self.samples, self.supply, self.used = width, samples, supply, False
+        self.stride = chunk if source else 1
         self.trials = np.zeros(width, np.int64)
         stages = [*([source] if source else []), *algorithms.values()]
         self.memories = [Memory(stage.layout, stage.tables) for stage in stages]
@@ -46,8 +52,8 @@ class Crew:
             for values, sums in zip(measured, self.sums, strict=True)
         ]
 
-    def run(self, trials: range, iterations: int, stride: int, tick: Callable[[int], None]) -> Array:
-        """The sums of a block of trials. `tick(trial-iterations done)` is called every `stride` iterations."""
+    def run(self, trials: range, iterations: int, tick: Callable[[int], None]) -> Array:
+        """The sums of a block of trials. `tick(trial-iterations done)` is called now and then."""
         for start in range(0, len(trials), self.width):
             group = trials[start : start + self.width]
             self.trials[:] = range(group.start, group.start + self.width)
@@ -57,9 +63,13 @@ class Crew:
             self.used = True
             if self.supply:
                 self.supply(self.samples, group)
-            for i in range(0, iterations, stride):
-                self.advance(i, stop := min(i + stride, iterations))
-                tick((stop - i) * len(group))
+            done = 0
+            while done < iterations:
+                count, began = min(self.stride, iterations - done), perf_counter()
+                self.advance(done, done := done + count)
+                if count == self.stride and perf_counter() - began < STRIDE_SECONDS / STRIDE_GROWTH:
+                    self.stride *= STRIDE_GROWTH
+                tick(count * len(group))
             for tally in self.tallies:
                 tally(self.width, len(group))
         block = np.concatenate(self.sums, axis=1)

@@ -1,7 +1,8 @@
 """An experiment, checked and ready to run in blocks of trials."""
 
 import math
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 from itertools import accumulate
 from typing import Any
@@ -14,7 +15,7 @@ from difflms.engine.traffic import fixed_bits
 from difflms.errors import InputError, unknown
 from difflms.lanes.kernel import Arrays, Kernel, Layout
 from difflms.parts.algorithm import Algorithm
-from difflms.parts.setup import blaming, resolve
+from difflms.parts.setup import Setup, blaming, resolve
 from difflms.problem.checks import whole
 from difflms.problem.limits import MAX_ITERATIONS, MAX_SEED, MAX_TRIALS, memory_budget, require_memory
 from difflms.problem.scenario import Scenario
@@ -27,10 +28,8 @@ from difflms.simulation.summary import divergence_limit, summarise, window
 from difflms.simulation.supplied import supplied_arrays, supplied_shapes, supply
 from difflms.simulation.threads import Tick, in_order, thread_count
 
-# Work is counted in numbers touched. A block is a few milliseconds, so that short runs still spread over threads,
-# and a kernel returns to Python every few hundredths of a second, so that Ctrl-C is prompt.
+# Work is counted in numbers touched. A block is a few milliseconds, so that short runs still spread over threads.
 BLOCK_WORK = 2e7
-STRIDE_WORK = 1e8
 # A chunk of samples stays in the second-level cache between its source and the algorithms.
 CHUNK_BYTES = 2**16
 # With larger samples than this, or more state per trial, four lanes fit the registers and caches better than eight.
@@ -43,6 +42,18 @@ CREW_BYTES = 2**29
 @lru_cache(maxsize=64)
 def _layout(kernel: Kernel, *counts: tuple[str, int]) -> Layout:
     return Layout([kernel], dict(counts))
+
+
+def _warn_of_idle_input(scenario: Scenario, setups: Iterable[Setup], iterations: int) -> None:
+    for change in scenario.model.changes:
+        if change.at >= iterations:
+            warnings.warn(f"the change at {change.at} never happens in {iterations} iterations", stacklevel=1)
+    channel = scenario.channel
+    only_on_data = (channel.measurement.any() or channel.regressor.any()) and not (
+        channel.estimate.any() or channel.intermediate.any()
+    )
+    if only_on_data and all(setup.c is None for setup in setups):
+        warnings.warn("the links' only noise is on shared data, and no algorithm shares any; give c", stacklevel=1)
 
 
 class Job:
@@ -84,7 +95,7 @@ class Job:
         groups = BLOCK_WORK / (self._work * self.iterations * self._widest)
         self.block_trials = self._widest * 2 ** max(0, math.floor(math.log2(groups)))
         self.block_work = self._work * self.iterations * self.block_trials
-        self._limit = divergence_limit(scenario, self.iterations) * scenario.nodes * window(self.iterations)
+        _warn_of_idle_input(scenario, self._setups.values(), self.iterations)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Job, (self.scenario, self.algorithms, self.iterations, self.seed, self.record)
@@ -126,10 +137,9 @@ class Job:
     def runner(self, width: int, tick: Tick) -> Callable[[range], Tally]:
         """A function that runs a block, for one thread. It calls `tick(trials × iterations)` as it goes."""
         source, algorithms, chunk = self._staged(width)
-        stride = chunk * max(1, int(STRIDE_WORK / (self._work * width * chunk)))
         samples = {} if source else supplied_arrays(self.scenario, self.iterations, width)
         crew = Crew(source, algorithms, width, chunk, samples, None if source else self._supply)
-        return lambda block: Tally(len(block), crew.run(block, self.iterations, stride, tick))
+        return lambda block: Tally(len(block), crew.run(block, self.iterations, tick))
 
     def stages(self, width: int | None = None) -> list[Stage]:
         """The source, unless it is the user's function, and the algorithms; by default at their widest."""
@@ -173,7 +183,7 @@ class Job:
         chunk = min(T, max(1, CHUNK_BYTES // (self._sample_bytes * width))) if self._source else T
         sizes = {"nodes": network.nodes, "links": network.links, "iterations": T, "chunk": chunk}
         common = {name: np.array([n]) for name, n in (sizes | {"steady": T - window(T), "seed": self.seed}).items()}
-        common |= {"limit": np.array([self._limit]), "w°": self.scenario.model.target}
+        common["w°"] = self.scenario.model.target
         sizes |= {
             "samples": chunk * network.nodes,
             "iterations × nodes": T * network.nodes,
@@ -186,10 +196,10 @@ class Job:
         source = self._source and stage(source_kernel(self._source[0], width), self._source[1], {})
         wanted, algorithms = Wanted(not self._source or self._source[0].moves, self.record), {}
         for name, (recipe, numbers) in self._plans.items():
+            limit = divergence_limit(self.scenario, self._setups[name], T) * network.nodes * window(T)
             with blaming(f"algorithm {name!r}"):
-                algorithms[name] = stage(
-                    network_kernel(recipe, width, Errors, wanted), numbers.tables(), numbers.counts()
-                )
+                kernel = network_kernel(recipe, width, Errors, wanted)
+            algorithms[name] = stage(kernel, numbers.tables() | {"limit": np.array([limit])}, numbers.counts())
         slots = {slot for algorithm in algorithms.values() for slot in algorithm.kernel.slots}
         for name in self.record:
             if f"history.{name}" not in slots:

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Mapping
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import numpy as np
 
+from difflms.parts.registry import LAWS
 from difflms.parts.setup import Setup
 from difflms.problem.checks import Array
 from difflms.problem.scenario import Scenario
@@ -16,10 +17,13 @@ from difflms.results.simulated import Simulated
 DIVERGED = 1e4
 # The curve still moves if the halves of the steady window differ by this many dB, and by four standard errors.
 MOVING_DB = 0.1
+# A curve that has hardly left its start moves less: a tenth of its whole way, of which this share is enough.
+MOVING_SHARE = 0.02
 # With too few trials for a standard error, they must differ by this many.
 MOVING_ALONE_DB = 2.0
 # It also still falls if each of this many parts of the window lies below the one before.
 STAIRS = 10
+ROUNDING_DB = 1e-12
 
 
 def window(iterations: int) -> int:
@@ -27,7 +31,7 @@ def window(iterations: int) -> int:
     return -(-iterations // 5)
 
 
-def divergence_limit(scenario: Scenario, iterations: int) -> float:
+def divergence_limit(scenario: Scenario, setup: Setup, iterations: int) -> float:
     """The MSD past which a trial has diverged, from the size of the target and of all that disturbs the estimate."""
     model, channel, links, M = scenario.model, scenario.channel, scenario.links, scenario.size
     targets = [model.target, *(change.target for change in model.changes if change.target is not None)]
@@ -39,6 +43,8 @@ def divergence_limit(scenario: Scenario, iterations: int) -> float:
         return DIVERGED**2 * (scale or 1.0)  # the function's noise and targets are unknown
     noises = [scenario.noise_var, *(change.noise_var for change in model.changes if change.noise_var is not None)]
     noise, power = max(level.max() for level in noises) + channel.measurement.max(), scenario.regressor_cov.trace
+    if setup.law.part is LAWS["sign-error"] or not setup.law.part.built_in:
+        scale += M * setup.step.max() ** 2 * power.max()  # its steps need not shrink with the error
     return float(DIVERGED * (scale + M**2 * noise / power[power > 0].min(initial=np.inf)))
 
 
@@ -63,12 +69,13 @@ def summarise(
     parts = dict(zip(counts, map(slice, [0, *ends[:-1]], ends), strict=True))
     level, spread = ({name: values[part] for name, part in parts.items()} for values in (levels, spreads))
     error = np.full_like(mean["error"], np.nan) if diverged else mean["error"] / span
+    moves = level["msd_curve"], spread["msd_curve"], mean["growth"][0], stderr["growth"][0], trials
     return Simulated(
         network=scenario.network,
         strategy=setup.strategy,
         trials=trials,
         diverged=diverged,
-        trend="rising" if diverged else _trend(level["msd_curve"], mean["growth"][0], stderr["growth"][0], trials),
+        trend="rising" if diverged else _trend(*moves),
         msd_db=float(level["msd"][0]),
         msd_stderr_db=float(spread["msd"][0]),
         emse_db=float(level["emse"][0]),
@@ -88,15 +95,28 @@ def summarise(
     )
 
 
-def _trend(curve_db: Array, growth: float, stderr: float, trials: int) -> str:
+def _trend(curve_db: Array, curve_stderr_db: Array, growth: float, stderr: float, trials: int) -> str:
     """`growth` is the mean over trials of ln(late / early), for the halves of the steady window."""
     if len(curve_db) < 2 * STAIRS:
         return "falling"  # too short a run to show otherwise
-    nepers = math.log(10) / 10
-    noise = MOVING_ALONE_DB * nepers if trials < 4 else max(MOVING_DB * nepers, 4 * stderr)
-    if abs(growth) > noise:
+    nepers, few = math.log(10) / 10, trials < 4
+    tread = max(1, window(len(curve_db)) // STAIRS)
+    stairs = (curve_db[-STAIRS * tread :].reshape(STAIRS, tread).sum(axis=1) / tread).tolist()
+    moving_db = max(min(MOVING_DB, MOVING_SHARE * abs(stairs[-1] - curve_db[0])), ROUNDING_DB)
+    if abs(growth) > (MOVING_ALONE_DB * nepers if few else max(moving_db * nepers, 4 * stderr)):
         return "falling" if growth < 0 else "rising"
     # Few trials hide a slow fall in their scatter, but noise seldom makes a staircase.
-    tread = max(1, window(len(curve_db)) // STAIRS)
-    stairs = curve_db[-STAIRS * tread :].reshape(STAIRS, tread).sum(axis=1) / tread
-    return "falling" if (stairs[1:] < stairs[:-1]).all() and stairs[0] > stairs[-1] + 2 * MOVING_DB else "settled"
+    if all(a > b for a, b in pairwise(stairs)) and stairs[0] > stairs[-1] + 2 * moving_db:
+        return "falling"
+    return "rising" if _climbs(curve_db, MOVING_ALONE_DB if few else 4 * curve_stderr_db[-1]) else "settled"
+
+
+def _climbs(curve_db: Array, noise_db: float) -> bool:
+    """Whether each of the last four fifths lies well above the one before, as under a random walk.
+
+    Such a walk gains only half a dB within the steady window, which the scatter of hundreds of trials hides.
+    """
+    fifth = len(curve_db) // 5
+    levels = (curve_db[-4 * fifth :].reshape(4, fifth).sum(axis=1) / fifth).tolist()
+    rise = levels[-1] - levels[0]
+    return rise > max(noise_db, 10 * MOVING_DB) and all(b - a > rise / 20 for a, b in pairwise(levels))

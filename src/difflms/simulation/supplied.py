@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from difflms.errors import InputError
+from difflms.errors import InputError, users_code
 from difflms.lanes.kernel import Arrays
 from difflms.problem.checks import Array
 from difflms.problem.scenario import Scenario
@@ -24,7 +24,8 @@ def supply(arrays: Arrays, scenario: Scenario, seed: int, trials: range) -> None
     """Fill one lane of `arrays` per trial."""
     assert scenario.model.source
     for lane, trial in enumerate(trials):
-        made = scenario.model.source(trial, np.random.default_rng([seed, trial]))
+        with users_code():
+            made = scenario.model.source(trial, np.random.default_rng([seed, trial]))
         if not isinstance(made, tuple | list) or len(made) not in (2, 3):
             raise InputError("source: the function must return (u, d), or (u, d, target)")
         given = zip(("u", "d", "target"), made, strict=False)

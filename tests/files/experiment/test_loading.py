@@ -208,6 +208,7 @@ def test_users_parts_are_found_beside_the_file(tmp_path):
         "algorithms.mine.weights": {"rule": "parts.py:flat", "power": 1},
         "algorithms.mine.adaptation": "parts.py:damped",
         "model.source": "parts.py:samples",
+        "model.target": [1, 2],
     }
     experiment = pickle.loads(pickle.dumps(built(values, load_experiment(written(tmp_path)))))
     setup = resolve(experiment.algorithms["mine"], experiment.scenario)
@@ -216,7 +217,7 @@ def test_users_parts_are_found_beside_the_file(tmp_path):
     with pytest.raises(dl.InputError, match="did you mean 'damped'"):
         built({"algorithms.mine.adaptation": "parts.py:dampd"}, experiment)
     written(tmp_path, "x = 1\n1 / 0\n", "parts.py")
-    with pytest.raises(dl.InputError, match=r"parts\.py, line 2: ZeroDivisionError"):
+    with pytest.raises(dl.InputError, match=r"parts\.py, line 2, `1 / 0`: ZeroDivisionError"):
         built({"seed": 1}, experiment)
 
 
@@ -236,3 +237,9 @@ def test_the_digest_follows_keys_and_named_files_but_not_trials_or_place(tmp_pat
     assert experiment.with_values({"seed": 4}).digest != experiment.digest
     written(tmp_path, PARTS.replace("power=0", "power=1"), "parts.py")
     assert load_experiment(path).digest != experiment.digest
+
+
+def test_edges_numbered_from_one_do_not_add_a_lone_node_zero():
+    with pytest.raises(dl.InputError, match="no edge has node 0"):
+        Experiment({"network": {"edges": [[1, 2], [2, 3]]}}).network  # noqa: B018
+    assert Experiment({"network": {"nodes": [1, 2, 3], "edges": [[1, 2], [2, 3]]}}).network.components == 1

@@ -1,5 +1,6 @@
 """Builds the network, the model and the links from their tables."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +50,11 @@ def _numbered(nodes: Any, edges: list[Any]) -> tuple[Any, Any]:
     by_name = any(isinstance(end, str) for end in ends)
     if not isinstance(nodes, list):
         if not by_name:
+            if nodes is None and ends and 0 not in ends:
+                raise InputError(
+                    "edges: nodes are numbered from 0, and no edge has node 0; "
+                    "give nodes, as a count or as a list such as [1, 2, 3]"
+                )
             count = numbers(ends, "edges").max(initial=0) // 1 + 1 if nodes is None else nodes
             return whole(count, "nodes", 1, MAX_NODES), edges
         count, nodes = nodes, list({str(end): end for end in ends}.values())
@@ -74,6 +80,8 @@ def build_model(table: ModelTable, nodes: int, seed: int, folder: Path) -> Model
     else:
         with blaming("source"):
             given["source"] = user_part(table.source, folder)
+        if table.target is None and callable(given["source"]):
+            given["source"] = partial(_with_target, given["source"])
     given["changes"] = [
         Change(**change.given("noise_db") | _noise(change, nodes, seed, f"changes[{i}].noise_db"))
         for i, change in enumerate(table.changes)
@@ -82,6 +90,14 @@ def build_model(table: ModelTable, nodes: int, seed: int, folder: Path) -> Model
     if table.size not in (None, model.size):
         raise InputError(f"size is {table.size}, but target has {model.size} entries")
     return model
+
+
+def _with_target(source: Any, trial: int, generator: np.random.Generator) -> Any:
+    """The function cannot know a target that was drawn at random, so errors from that one would mean nothing."""
+    made = source(trial, generator)
+    if isinstance(made, tuple | list) and len(made) == 2:
+        raise InputError("source: the function returns no target, so give target in place of size")
+    return made
 
 
 def _noise(table: ModelTable | ChangeTable, nodes: int, seed: int, key: str) -> dict[str, Any]:

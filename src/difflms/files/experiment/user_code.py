@@ -4,12 +4,11 @@ import hashlib
 import linecache
 import re
 import sys
-import traceback
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from difflms.errors import InputError, unknown
+from difflms.errors import InputError, location, unknown
 
 REFERENCE = re.compile(r"\s*(?P<file>.+\.py):(?P<name>\w+)\s*", re.IGNORECASE)
 
@@ -46,7 +45,5 @@ def _module(path: Path) -> ModuleType:
             exec(compile(source, filename, "exec"), vars(module))
         except Exception as error:
             del sys.modules[name]
-            lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == filename]
-            where = f"{path}, line {lines[-1]}" if lines else path
-            raise InputError(f"{where}: {type(error).__name__}: {error}") from error
+            raise InputError(f"{location(error) or path}: {type(error).__name__}: {error}") from error
     return sys.modules[name]
