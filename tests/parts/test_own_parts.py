@@ -146,7 +146,7 @@ def test_what_a_fixed_rule_or_a_source_raises_names_its_line():
         dl.simulate(SCENARIO, dl.ATC(0.1, broken))
     with pytest.raises(dl.InputError, match=line):
         dl.simulate(dl.Scenario(SCENARIO.network, dl.Model([1], source=broken)), dl.ATC(0.1))
-    with pytest.raises(dl.InputError, match="needs the option 'link'; or.* decorator difflms.combiner"):
+    with pytest.raises(dl.InputError, match=r"needs the option 'link'; or.* decorator difflms\.combiner"):
         dl.simulate(SCENARIO, dl.ATC(0.1, lambda node, link: 1.0))
 
 
