@@ -128,8 +128,8 @@ def prepare(setup: Setup, scenario: Scenario, *, gaps: bool = False, external: b
     numbers = Numbers(network.first, network.sender, {"step": setup.step})
     central, shares = setup.strategy == "centralized", setup.c is not None
     exchanges = setup.a1 is not None or setup.a2 is not None
-    drops = (exchanges or shares) and bool(channel.drop.any())
-    sleeps = bool(channel.sleep.any())
+    drops = (exchanges or shares) and bool(np.count_nonzero(channel.drop))
+    sleeps = bool(np.count_nonzero(channel.sleep))
     quantizer = _quantizer(scenario.links, numbers) if exchanges else None
     may_pool = not (drops or sleeps or external or setup.law.part.receive)
     numbers.per_link.update({"drop": channel.drop} if drops else {})

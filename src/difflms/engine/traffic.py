@@ -14,8 +14,10 @@ def fixed_bits(recipe: Recipe, scenario: Scenario) -> float:
     is sent one message by each node.
     """
     network, entries = scenario.network, numbers_in((recipe.size,), recipe.complex)
-    awake = 1 - scenario.channel.sleep
-    copies = (awake[network.sender].sum() - awake.sum()) / network.nodes
+    copies, senders = network.links / network.nodes - 1, 1.0
+    if recipe.sleeps:
+        awake = 1 - scenario.channel.sleep
+        copies, senders = (awake[network.sender].sum() - awake.sum()) / network.nodes, awake.mean()
     bits = copies * FLOAT_BITS * (entries + 1 + recipe.complex) * recipe.shares
     for exchange in recipe.exchanges:
         sizes = {name: FLOAT_BITS * numbers_in(*form) for name, form in message_fields(exchange, recipe).items()}
@@ -23,5 +25,5 @@ def fixed_bits(recipe: Recipe, scenario: Scenario) -> float:
         if recipe.quantizer:
             header = {"step": LENGTH_BITS, "range": 0, "bits": RANGE_BITS}[recipe.quantizer.kind]
             sizes["estimate"] = header + entries * (scenario.links.quantizer_bits or 0)
-        bits += (awake.mean() if exchange.central else copies) * sum(sizes.values())
+        bits += (senders if exchange.central else copies) * sum(sizes.values())
     return float(bits)

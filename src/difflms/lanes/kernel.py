@@ -30,35 +30,44 @@ class Kernel:
         return machine_code(self.source)
 
     def bind(self, arrays: Arrays) -> "Call":
-        return Call(self, arrays)
+        return Call(self, arrays, ())
 
 
 class Call:
-    """A kernel and its arrays. The kernel does not check indices, so the arrays must be as long as it expects."""
+    """A kernel and its arrays, which are found in `memories` or else in `arrays`.
 
-    def __init__(self, kernel: Kernel, arrays: Arrays) -> None:
-        self.function, self.arrays = kernel.function, [arrays[name] for name in kernel.slots]
-        for (name, slot), array in zip(kernel.slots.items(), self.arrays, strict=True):
-            fits = array.dtype == DTYPES[slot.element] or (slot.complex and array.dtype == np.complex128)
-            if not fits or not array.flags.c_contiguous:
-                raise RuntimeError(f"{name} must be a contiguous array of {slot.element}")
-        self.addresses = (ctypes.c_void_p * len(self.arrays))(*map(_address, self.arrays))
+    The kernel does not check indices, so the arrays must be as long as it expects.
+    """
+
+    def __init__(self, kernel: Kernel, arrays: Arrays, memories: Sequence["Memory"]) -> None:
+        self.function = kernel.function
+        self.keeps: list[Any] = [dict(arrays), memories]
+        known = {name: each.address + at.start for each in memories for name, at in each.layout.places.items()}
+        found = [known.get(name) or _address(name, slot, arrays[name]) for name, slot in kernel.slots.items()]
+        self.addresses = (ctypes.c_void_p * len(found))(*found)
 
     def __call__(self, first: int = 0, second: int = 0) -> None:
         self.function(self.addresses, first, second)
 
 
-def _address(array: NDArray[Any]) -> int:
+def _address(name: str, slot: Slot, array: NDArray[Any]) -> int:
+    fits = array.dtype == DTYPES[slot.element] or (slot.complex and array.dtype == np.complex128)
+    if not fits or not array.flags.c_contiguous:
+        raise RuntimeError(f"{name} must be a contiguous array of {slot.element}")
+    return _start_of(array)
+
+
+def _start_of(array: NDArray[Any]) -> int:
     """`array.ctypes` is four times slower than the buffer protocol, which takes writable arrays only."""
     is_plain = array.flags.writeable and array.size
-    return ctypes.addressof(ctypes.c_char.from_buffer(array.data)) if is_plain else array.ctypes.data
+    return ctypes.addressof(ctypes.c_char.from_buffer(array)) if is_plain else array.ctypes.data  # type: ignore[arg-type]
 
 
 def in_turn(calls: Sequence[Call], stride: int) -> Call:
     """A call(start, stop) that gives each of `calls` the range in pieces of `stride`, without returning to Python."""
     pairs = [at for call in calls for at in (call.function.address, ctypes.addressof(call.addresses))]
     joined = _driver().bind({"calls": np.array([len(calls), stride, *pairs], np.int64)})
-    joined.keeps = calls  # type: ignore[attr-defined]
+    joined.keeps.append(calls)
     return joined
 
 
@@ -111,11 +120,18 @@ class Memory:
     def __init__(self, layout: Layout, tables: Arrays) -> None:
         self.layout, self.tables = layout, tables
         raw = np.zeros(layout.bytes + CACHE_LINE, np.uint8)
-        self.block = block = raw[-raw.ctypes.data % CACHE_LINE :][: layout.bytes]
-        self.arrays = {name: block[layout.places[name]].view(DTYPES[s.element]) for name, s in layout.slots.items()}
-        self.measured = block[: layout.measured_bytes].view(float)
-        self._fills = [(self.arrays[name], slot) for name, slot in layout.slots.items() if slot.initial]
+        skip = -(start := _start_of(raw)) % CACHE_LINE
+        self.address, self.block = start + skip, raw[skip : skip + layout.bytes]
+        self.measured = self.block[: layout.measured_bytes].view(float)
+        self._fills = [(self._array(name), slot) for name, slot in layout.slots.items() if slot.initial]
         self._fill()
+
+    @cached_property
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return {name: self._array(name) for name in self.layout.slots}
+
+    def _array(self, name: str) -> NDArray[Any]:
+        return self.block[self.layout.places[name]].view(DTYPES[self.layout.slots[name].element])
 
     def reset(self) -> None:
         self.block.fill(0)
@@ -128,8 +144,9 @@ class Memory:
                 real = real[:, :: slot.shape[0] + 1]
             real[:] = self.tables[slot.initial][:, None, None] if isinstance(slot.initial, str) else slot.initial
 
-    def bind(self, kernel: Kernel, others: Arrays | None = None) -> Call:
-        return kernel.bind({**self.tables, **(others or {}), **self.arrays})
+    def bind(self, kernel: Kernel, others: Arrays | None = None, beside: Sequence["Memory"] = ()) -> Call:
+        """The kernel on this memory. What that lacks comes from the memories `beside` it, `others` or the tables."""
+        return Call(kernel, {**self.tables, **(others or {})}, (*beside, self))
 
     def values(self, name: str) -> NDArray[Any]:
         """A view of an array of width one, as (rows, *shape)."""

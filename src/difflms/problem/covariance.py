@@ -1,6 +1,7 @@
 """A covariance for each node or each link."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -21,12 +22,12 @@ class Covariances:
     def white(self) -> bool:
         return self.values.ndim == 1
 
-    @property
+    @cached_property
     def trace(self) -> Array:
-        return self.values * self.size if self.white else np.einsum("kmm->k", self.values).real
+        return frozen(self.values * self.size if self.white else np.einsum("kmm->k", self.values).real)
 
     def any(self) -> bool:
-        return bool(self.values.any())
+        return bool(np.count_nonzero(self.trace))
 
     def dense(self) -> Array:
         """(count, M, M)."""

@@ -107,7 +107,7 @@ class Channel:
     def noise(self, exchange: str) -> Covariances:
         """All that the exchange "estimate" or "intermediate" adds to a message: its noise and the quantiser's."""
         additive: Covariances = getattr(self, exchange)
-        return additive.plus_white(self.quantizer_var)
+        return additive.plus_white(self.quantizer_var) if np.count_nonzero(self.quantizer_var) else additive
 
     @property
     def lossy(self) -> bool:

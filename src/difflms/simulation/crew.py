@@ -41,9 +41,9 @@ class Crew:
         self.trials = np.zeros(width, np.int64)
         stages = [*([source] if source else []), *algorithms.values()]
         self.memories = [Memory(stage.layout, stage.tables) for stage in stages]
-        shared = {"trials": self.trials, **samples, **(self.memories[0].arrays if source else {})}
+        shared, made = {"trials": self.trials, **samples}, self.memories[: bool(source)]
         self.advance = in_turn(
-            [memory.bind(s.kernel, shared) for memory, s in zip(self.memories, stages, strict=True)], chunk
+            [memory.bind(s.kernel, shared, made) for memory, s in zip(self.memories, stages, strict=True)], chunk
         )
         measured = [memory.measured for memory in self.memories[bool(source) :]]
         self.sums = [np.zeros((2, len(values) // width)) for values in measured]

@@ -105,11 +105,11 @@ class Job:
         trials = whole(trials, "trials", 1, MAX_TRIALS)
         threads = min(thread_count(threads), math.ceil(trials / self.block_trials))
         width = min(self._widest, 2 ** math.ceil(math.log2(trials)))
-        while width > 1 and self._bytes(width)[0] > CREW_BYTES:
+        while (needed := self._bytes(width))[0] > CREW_BYTES and width > 1:
             width //= 2
         advice = "use fewer iterations, nodes or algorithms" + ", or record less" * bool(self.record)
-        require_memory(sum(self._bytes(width)), "this simulation", advice)
-        return width, self.threads_that_fit(width, threads)
+        require_memory(sum(needed), "this simulation", advice)
+        return width, threads if threads == 1 else self.threads_that_fit(width, threads)
 
     def threads_that_fit(self, width: int, threads: int) -> int:
         each, shared = self._bytes(width)
@@ -169,8 +169,10 @@ class Job:
         """The memory that each thread needs, and that needed once for the totals and the results."""
         source, algorithms, _ = self._staged(width)
         tally = 16 * sum(stage.layout.measured_numbers for stage in algorithms.values())
-        shapes = supplied_shapes(self.scenario, self.iterations, width + 3).values()
-        samples = source.layout.bytes if source else 8 * sum(map(math.prod, shapes))
+        if source:
+            samples = source.layout.bytes
+        else:
+            samples = 8 * sum(map(math.prod, supplied_shapes(self.scenario, self.iterations, width + 3).values()))
         return samples + sum(stage.layout.bytes for stage in algorithms.values()) + 3 * tally, 4 * tally
 
     def _staged(self, width: int) -> tuple[Stage | None, dict[str, Stage], int]:
