@@ -8,6 +8,13 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 CASES = ROOT / "tests" / "cases"
+# A process's peak memory counts that of its parent, so a command is started by this small one.
+WATCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e3)
+"""
 
 
 def best_seconds(work, repeats=3):
@@ -22,14 +29,9 @@ def best_seconds(work, repeats=3):
 
 def command(*arguments, **environment):
     """Seconds and peak megabytes of one whole `difflms` command."""
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "difflms", *map(str, arguments)], stdout=subprocess.DEVNULL, env=os.environ | environment
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"difflms {arguments} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / 1e3
+    line = [sys.executable, "-c", WATCHER, sys.executable, "-m", "difflms", *map(str, arguments)]
+    printed = subprocess.run(line, stdout=subprocess.PIPE, env=os.environ | environment, check=True).stdout
+    return tuple(map(float, printed.split()))
 
 
 def table(header, rows):
