@@ -8,6 +8,7 @@ from scenarios import db, drawn
 
 import difflms as dl
 from difflms.theory import operators, stein
+from difflms.theory.slow import plain_powers
 
 
 def problem(seed, size, radius, is_complex):
@@ -16,10 +17,14 @@ def problem(seed, size, radius, is_complex):
     return B * radius / abs(np.linalg.eigvals(B)).max(), root @ operators.adjoint(root)
 
 
+def plainly(B, rate):
+    return plain_powers(B, 1 - B.sum(axis=2, keepdims=True), np.full((1, 1, 1), rate))
+
+
 @given(st.integers(0, 1000), st.sampled_from([0.1, 0.9, 0.9999]), st.sampled_from([1, 1e-2, 1e-6]), st.booleans())
 def test_the_residual_vanishes_whatever_the_guess_of_the_decay(seed, radius, guess, is_complex):
     B, C = problem(seed, 6, radius, is_complex)
-    equation = stein.prepare(B, guess)
+    equation = stein.prepare(B, guess) or stein.Stein(None, *plainly(B, guess))
     P, Sigma = equation.solve(C), equation.transposed.solve(C)
     assert abs(B @ P @ operators.adjoint(B) + C - P).max() < 1e-9 * abs(P).max()
     assert abs(operators.adjoint(B) @ Sigma @ B + C - Sigma).max() < 1e-9 * abs(Sigma).max()
@@ -28,7 +33,9 @@ def test_the_residual_vanishes_whatever_the_guess_of_the_decay(seed, radius, gue
 @pytest.mark.parametrize("B", [[[1.0001]], [[-1.0]], [[1, 1], [0, 1]], np.roll(np.eye(3), 1, 0), [[1e200]]])
 @pytest.mark.parametrize("guess", [1, 1e-4])
 def test_powers_that_grow_or_oscillate_are_refused(B, guess):
-    assert stein.prepare(np.array([B], float), guess) is None
+    B = np.array([B], float)
+    assert stein.prepare(B, guess) is None
+    assert plainly(B, guess) is None
 
 
 @pytest.mark.parametrize("is_complex", [False, True])

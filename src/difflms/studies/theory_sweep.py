@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from difflms.files.experiment import Experiment
+from difflms.files.experiment import Designed, Experiment
 from difflms.files.experiment.sweep import axes_of, combinations, points_of
 from difflms.files.sweeps import coordinates
 from difflms.files.theories import theory_columns
@@ -10,7 +10,6 @@ from difflms.results.findings import Findings
 from difflms.results.grid import grid_of
 from difflms.results.swept import Sweep
 from difflms.studies.designs import Progress, given_algorithms, stage
-from difflms.studies.tuning import require_designable
 
 FIGURES = ("bias_norm", "time_constant")
 
@@ -19,7 +18,10 @@ def checked_points(experiment: Experiment) -> list[Experiment]:
     points = list(points_of(experiment, axes_of(experiment)))
     for point in points:
         given_algorithms(point)
-        require_designable(point)
+        if any(isinstance(entry, Designed) for entry in point.algorithms.values()):
+            from difflms.studies.tuning import require_designable  # loads the simulator
+
+            require_designable(point)
     return points
 
 

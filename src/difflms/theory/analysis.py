@@ -20,7 +20,9 @@ from difflms.theory.curve import learning_curves
 from difflms.theory.operators import adjoint, traces, unstacked
 from difflms.theory.recursion import Recursion, build
 from difflms.theory.scope import covered_setup
-from difflms.theory.steady import Steady, loop
+from difflms.theory.slow import plain_powers
+from difflms.theory.steady import CascadeError, Steady, loop
+from difflms.theory.stein import SLOWEST
 
 UNLEARNT = "part of the target is never learnt, as no step or no regressor reaches it"
 
@@ -42,7 +44,13 @@ def analyze(
         require_memory(64 * iterations, f"a curve of {iterations:,} iterations", "ask for fewer")
     recursion = build(scenario, setup)
     closed = loop(recursion)
-    steady = Steady(closed, not small_step) if closed and stability.is_stable(closed) else None
+    # The powers of B can overflow along a chain although the mean converges.
+    converging = closed or (recursion.circuits and loop(recursion.circuits))
+    steady = None
+    if converging and stability.is_stable(converging):
+        if closed is None:
+            raise CascadeError
+        steady = Steady(closed, not small_step)
     walks = steady.random_walks() if steady else []
     numbers_only = replace(setup, law=Choice(None, {}))  # so that the result can be pickled
     verdict = Analysis(
@@ -58,7 +66,7 @@ def analyze(
     if walks:
         return replace(verdict, note=f"unstable: {UNLEARNT}, and {SOURCES[walks[0]]} makes that error grow for ever")
     if steady is None:
-        return replace(verdict, note=f"unstable in the {'mean square' if closed else 'mean'}; {_remedy(verdict)}")
+        return replace(verdict, note=f"unstable in the {'mean square' if converging else 'mean'}; {_remedy(verdict)}")
     return _with_figures(verdict, steady, iterations)
 
 
@@ -100,6 +108,10 @@ def _with_figures(verdict: Analysis, steady: Steady, iterations: int | None) -> 
     return replace(figures, msd_curve_db=frozen(db(msd[1:])), emse_curve_db=frozen(db(emse[:-1] + lag.mean())))
 
 
+def _radius(matrices: Array) -> float:
+    return abs(np.linalg.eigvals(matrices)).max()
+
+
 def _step_bound(setup: Setup, recursion: Recursion) -> Array:
     bound = stability.mean_step_bound(recursion)
     # The centralised filter's curvature holds its steps, so its bound is a factor on them.
@@ -132,11 +144,11 @@ class Details:
         return Steady(closed, self.exact)
 
     @cached_property
-    def _solved(self) -> tuple[dict[str, float], float, Array | None]:
+    def _solved(self) -> tuple[dict[str, float], float]:
         steady = self._steady(self.recursion)
         budget = steady.budget()
         small = Steady(steady.loop, exact=False).budget() if self.exact else budget
-        return dict.fromkeys(SOURCES, 0.0) | budget, float(db(sum(small.values()))), steady.loop.stein.unlearnt
+        return dict.fromkeys(SOURCES, 0.0) | budget, float(db(sum(small.values())))
 
     @property
     def budget(self) -> dict[str, float]:
@@ -148,11 +160,16 @@ class Details:
 
     @cached_property
     def time_constant(self) -> float:
-        B = self.recursion.B()
-        radius = abs(np.linalg.eigvals(B)).max()
-        if radius > 1 - 1e-9 and (unlearnt := self._solved[2]) is not None:
-            radius = abs(np.linalg.eigvals(B - unlearnt)).max()
-        return float(-1 / np.log(radius)) if 0 < radius < 1 else 0.0 if radius == 0 else np.inf
+        recursion = self.recursion.circuits or self.recursion
+        radius, iterations = _radius(recursion.B()), 1.0
+        if radius > 1 - SLOWEST:
+            # So slow a decay shows only in a high power of B, and the modes that stay are then left out.
+            found = plain_powers(recursion.B(), recursion.shortfall(), np.linalg.eigvalsh(recursion.pull))
+            for i, power in reversed(list(enumerate(found[0] if found else []))):
+                radius, iterations = _radius(power), 2.0**i
+                if radius > 1e-3:
+                    break
+        return float(-iterations / np.log(radius)) if 0 < radius < 1 else 0.0 if radius == 0 else np.inf
 
     @cached_property
     def largest_stable_scaling(self) -> float:

@@ -36,9 +36,9 @@ def gmres(T: Map, r: Array, tolerance: float) -> Array:
     # The residual is 1 / ‖y‖, for the y with y[0] = 1 that is orthogonal to every column of I − H.
     y = np.ones(1)
     for H in _arnoldi(T, r):
-        y = np.append(y, (y[-1] - y @ H[:-1, -1]) / (H[-1, -1] or 1e-300))
-        if abs(y).max() * tolerance > 1:
+        if abs(scaled := y[-1] - y @ H[:-1, -1]) * tolerance >= H[-1, -1]:
             break
+        y = np.append(y, scaled / H[-1, -1])
     return np.linalg.lstsq(np.eye(*H.shape) - H, np.eye(len(H))[0] * np.linalg.norm(r), rcond=1e-15)[0]
 
 

@@ -9,6 +9,7 @@ from difflms.problem.checks import Array
 from difflms.problem.covariance import Covariances
 
 TOLERANCE = 1e-11
+ROUNDING = 1e-15
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +43,7 @@ class Modes:
         if covariances.white:
             blocks = values[:, None, None, None] * np.eye(self.width)
         elif self.width == 1:
-            blocks = np.maximum(((self.axes.conj() @ values) * self.axes).sum(-1).real, 0)[..., None, None]
+            blocks = _along(self.axes, values)[..., None, None]
         else:
             blocks = values[:, None]
         return np.broadcast_to(blocks, (len(covariances.values), self.groups, self.width, self.width))
@@ -69,6 +70,14 @@ def split(target: Array, covariances: Sequence[Covariances]) -> Modes:
     # Each axis takes the phase of the target's component along it, which makes everything real.
     along = basis.conj().T @ target
     return Modes(abs(along)[:, None], (basis * np.where(along == 0, 1, np.sign(along))).T, 1)
+
+
+def _along(axes: Array, matrices: Array) -> Array:
+    """The variance along each axis. One that is no larger than its own rounding error is zero."""
+    variances = ((axes.conj() @ matrices) * axes).sum(-1).real
+    rounding = ROUNDING * ((abs(axes) @ abs(matrices)) * abs(axes)).sum(-1)
+    stray = ROUNDING**2 * (((axes != 0) @ abs(matrices)) * (axes != 0)).sum(-1)
+    return np.where(variances > rounding + stray, variances, 0)
 
 
 def _distinct(covariances: Covariances) -> Array:

@@ -7,7 +7,7 @@ Consensus is the case A1 = A2 = I with F = Aᵀ − (I − F) and its link noise
 filter that takes every node's sample.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,7 +18,7 @@ from difflms.problem.limits import require_memory
 from difflms.problem.network import Network
 from difflms.problem.scenario import Scenario
 from difflms.theory.modes import Modes, split
-from difflms.theory.operators import IDENTITY, Blocks, Diagonal, Difference, Operator, mix, stacked
+from difflms.theory.operators import IDENTITY, Blocks, Diagonal, Difference, Operator, adjoint, mix, stacked
 from difflms.theory.sharing import Sharing
 
 # Matrices of the size of P that a solve holds at once: the powers of B, and working copies.
@@ -38,6 +38,12 @@ class Exchange:
     @cached_property
     def mix(self) -> Operator:
         return mix(self.network, self.weights)
+
+    @property
+    def lacking(self) -> Array:
+        """What each node's weights lack of summing to one, beyond rounding."""
+        lacking = 1 - np.add.reduceat(self.weights, self.network.own)
+        return np.where(abs(lacking) < 1e-13, 0, lacking)
 
     def pooled(self, blocks: Array) -> Array:
         """Σ_l a[l,k]² R_lk (ZS 15), per node."""
@@ -113,6 +119,60 @@ class Recursion:
     def B(self) -> Array:
         """A2ᵀ F A1ᵀ (ZS 30)."""
         return self.after.times(self.F.times(self.before.times(self.identity)))
+
+    def shortfall(self) -> Array:
+        """(I − B)(1 ⊗ I), (G, Nm, m), to full relative accuracy however small the steps."""
+
+        def column(blocks: Array) -> Array:
+            return blocks.swapaxes(0, 1).reshape(self.modes.groups, -1, self.modes.width)
+
+        none = np.zeros(self.filters)
+        first, second = (column(self.modes.white(each.lacking if each else none)) for each in self.exchanges)
+        return second + self.after.times(column(self.pull) + self.F.times(first))
+
+    @cached_property
+    def safe_scaling(self) -> float:
+        """The scaling of the steps below which E‖(I − μ Σ c u* u) e‖² < ‖e‖² at every filter."""
+        rates, axes = np.linalg.eigh(self.pull)
+        felt = rates > 1e-12 * rates.max(axis=(1, 2), keepdims=True)
+        whiten = axes * (felt / np.sqrt(np.where(felt, rates, 1)))[..., None, :]
+        spread = self.sharing.per_filter(self.step_products * self.sharing.of_error(self.sharing.identity))
+        largest = np.linalg.eigvalsh(adjoint(whiten) @ (self.pull @ self.pull + spread) @ whiten).max()
+        return 2 / largest if largest > 0 else np.inf
+
+    @property
+    def contracts(self) -> bool:
+        """Averaging cannot raise the largest error, so below the safe scaling diffusion is stable with any weights."""
+        return not self.consensus and self.safe_scaling > 1 + 1e-9
+
+    @cached_property
+    def circuits(self) -> "Recursion | None":
+        """This recursion without the links along which an error never returns; None if there are none.
+
+        They shift no eigenvalue of B or of the map on P, but a chain of them can magnify an error without limit.
+        """
+        used = [each for each in self.exchanges if each]
+        if not used:
+            return None
+        network, heard = used[0].network, np.any([each.weights for each in used], axis=0)
+        sender, receiver = network.sender[heard], network.receiver[heard]
+        if np.array_equal(np.sort(sender * network.nodes + receiver), np.sort(receiver * network.nodes + sender)):
+            return None
+        from scipy.sparse import coo_array
+        from scipy.sparse.csgraph import connected_components
+
+        graph = coo_array((np.ones(len(sender)), (sender, receiver)), shape=(network.nodes, network.nodes))
+        part = connected_components(graph, connection="strong")[1]
+        returns = part[network.sender] == part[network.receiver]
+        if returns[heard].all():
+            return None
+        first, second = (each and replace(each, weights=each.weights * returns) for each in self.exchanges)
+        return replace(self, first=first, second=second)
+
+    @property
+    def cascades(self) -> bool:
+        """Whether an error may grow from node to node, so that the nodes' errors differ by any number of digits."""
+        return not self.contracts and self.circuits is not None
 
     def link_noise(self, exchange: Exchange | None) -> dict[str, Array]:
         """The blocks of V1 or V2, by their source in the budget."""

@@ -26,6 +26,8 @@ def _algorithm_obstacle(setup: Setup) -> str | None:
     for rule in setup.combiners:
         if rule.part.approaches is None or rule.part.law is not None:
             return f"the adaptive rule {rule.part.name!r}, which approaches no fixed rule"
+    if setup.is_lms and 0 < setup.step.max() < 1e-100:
+        return "steps below 1e-100, whose squares are lost to rounding"
     return None if setup.is_lms else f"the adaptation law {setup.law.part.name!r}, only LMS"
 
 

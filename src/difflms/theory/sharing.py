@@ -54,6 +54,11 @@ class Sharing:
         own[self.k[self.k == self.j]] = blocks[self.k == self.j]
         return own
 
+    @property
+    def identity(self) -> Array:
+        """I, as blocks of the pairs."""
+        return self.modes.white(1.0 * (self.k == self.j)).astype(self.curvature.dtype)
+
     @cached_property
     def curvature(self) -> Array:
         """Σ_l c[l,k] (R_l + U_lk) (ZS 32), per filter."""

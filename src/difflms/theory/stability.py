@@ -10,7 +10,6 @@ import numpy as np
 
 from difflms.problem.checks import Array
 from difflms.theory.krylov import gmres, spectral_radius
-from difflms.theory.operators import adjoint
 from difflms.theory.recursion import Recursion
 from difflms.theory.steady import Loop, loop
 from difflms.theory.stein import SINGLE_FROM
@@ -26,25 +25,14 @@ def mean_step_bound(recursion: Recursion) -> Array:
         return 2 / abs(np.linalg.eigvalsh(recursion.sharing.curvature)).max(axis=(1, 2))
 
 
-def safe_scaling(recursion: Recursion) -> float:
-    """The scaling of the steps below which E‖(I − μ Σ c u* u) e‖² < ‖e‖² at every filter.
-
-    Averaging cannot raise the largest error, so diffusion is then stable whatever its weights.
-    """
-    rates, axes = np.linalg.eigh(recursion.pull)
-    felt = rates > 1e-12 * rates.max(axis=(1, 2), keepdims=True)
-    whiten = axes * (felt / np.sqrt(np.where(felt, rates, 1)))[..., None, :]
-    spread = recursion.sharing.per_filter(recursion.step_products * recursion.sharing.of_error(_identity(recursion)))
-    largest = np.linalg.eigvalsh(adjoint(whiten) @ (recursion.pull @ recursion.pull + spread) @ whiten).max()
-    return 2 / largest if largest > 0 else np.inf
-
-
 def is_stable(mean_stable: Loop) -> bool:
-    """Whether κ < 1. The solution of S = I + (loop) S is positive definite if so, and indefinite if not."""
+    """Whether κ < 1. The solution of S = I + (loop) S is at least I if so, and has a negative eigenvalue if not."""
     recursion = mean_stable.recursion
-    if not recursion.consensus and safe_scaling(recursion) > 1 + 1e-9:
+    if recursion.contracts:
         return True
-    identity, tried = _identity(recursion), []
+    if recursion.circuits:
+        return (closed := loop(recursion.circuits)) is not None and is_stable(closed)
+    sharing, identity, tried = recursion.sharing, recursion.sharing.identity, []
 
     def turn(S: Array) -> Array:
         tried.append(S.copy())
@@ -53,9 +41,10 @@ def is_stable(mean_stable: Loop) -> bool:
     S = np.tensordot(gmres(turn, identity, 0.1 / np.linalg.norm(identity)), tried, 1)
     if abs(S).max() > 1e3 and (sharp := mean_stable.sharpened()):
         return is_stable(sharp)
-    sharing = recursion.sharing
-    matrices = S if (sharing.k == sharing.j).all() else sharing.pairs.matrix(S)
-    return bool(1e12 > abs(S).max() > 0.5 and np.linalg.eigvalsh(matrices).min() > -1e-3)
+    # The residual is below 0.1, so the two cases lie on either side of I/2. Filters without samples have zeros.
+    excess = S - identity / 2
+    matrices = excess if (sharing.k == sharing.j).all() else sharing.pairs.matrix(excess)
+    return bool(abs(S).max() < 1e12 and np.linalg.eigvalsh(matrices).min() > -0.25)
 
 
 def largest_scaling(recursion: Recursion, stable: bool) -> float:
@@ -63,7 +52,8 @@ def largest_scaling(recursion: Recursion, stable: bool) -> float:
 
     For a lone filter 1/κ is linear in the factor's reciprocal, so a secant in those terms needs few tries.
     """
-    safe = safe_scaling(recursion)
+    recursion = recursion.circuits or recursion
+    safe = recursion.safe_scaling
     if safe == np.inf:
         return safe
     low, high = (1.0, np.inf) if stable else (0.0, 1.0)
@@ -92,18 +82,13 @@ def _secant(a: tuple[float, float], b: tuple[float, float]) -> float:
     return (a[1] - b[1]) / across if across else np.nan
 
 
-def _identity(recursion: Recursion) -> Array:
-    sharing = recursion.sharing
-    return recursion.modes.white(1.0 * (sharing.k == sharing.j)).astype(sharing.curvature.dtype)
-
-
 def _loop_gain(recursion: Recursion, tolerance: float) -> float:
     """κ, or infinity if the mean does not converge."""
     if (matrix := _loop_matrix(recursion)) is not None:
         return spectral_radius(matrix.dot, np.ones(len(matrix)), TOLERANCE / 10)
     if (closed := loop(recursion)) is None:
         return np.inf
-    return spectral_radius(lambda S: closed.feedback(closed.response(S)), _identity(recursion), tolerance)
+    return spectral_radius(lambda S: closed.feedback(closed.response(S)), recursion.sharing.identity, tolerance)
 
 
 def _loop_matrix(recursion: Recursion) -> Array | None:

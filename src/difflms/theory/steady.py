@@ -6,14 +6,25 @@ from functools import cached_property
 
 import numpy as np
 
+from difflms.errors import InputError
 from difflms.problem.checks import Array
 from difflms.theory import stein
 from difflms.theory.krylov import gmres
 from difflms.theory.operators import Operator, adjoint, inner, unstacked
 from difflms.theory.recursion import Recursion
+from difflms.theory.slow import plain_powers
 
 # Near the limit of stability the loop magnifies rounding. Past this factor, single precision is not enough.
 MOST_MAGNIFIED = 4
+# The most by which a chain of nodes may magnify a variance: 1,000 dB.
+MOST_CASCADE = 1e100
+
+
+class CascadeError(InputError):
+    def __init__(self) -> None:
+        super().__init__(
+            "the error grows from node to node along one-way links, by more than 1,000 dB; lower the steps"
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,12 +64,16 @@ class Loop:
         """keep(K), for a linear `keep`. S has few blocks, so they are the unknowns, and each try is a Stein solve."""
         K = self.stein.solve(C)
         sharing, first, kept = self.recursion.sharing, self.feedback(K), [keep(K)]
-        # Scaled by node, so that a quiet part of the network is solved as accurately as a noisy one.
-        level = np.sqrt(abs(np.einsum("kgaa->k", sharing.per_filter(first))))
-        if not level.max() > 1e-140:
+        power = self._power(first)
+        if not power.max() > 1e-280:
             return kept[0]
-        level = np.maximum(level, 1e-8 * level.max())
-        scale = (level[sharing.k] * level[sharing.j])[:, None, None, None]
+        power = np.maximum(power, 1e-16 * power.max())
+        if self.recursion.cascades:
+            kept[0], first, power = self._while_growing(kept[0], first, power, keep)
+            if not first.any():
+                return kept[0]
+        # Scaled by node, so that a quiet part of the network is solved as accurately as a noisy one.
+        scale = (np.sqrt(power)[sharing.k] * np.sqrt(power)[sharing.j])[:, None, None, None]
 
         def turn(S: Array) -> Array:
             kept.append(keep(K := self.response(S * scale)))
@@ -71,14 +86,47 @@ class Loop:
             return sharp.solve(C, keep, max(tolerance, 1e-8))
         return kept[0] + sum(c * K for c, K in zip(coefficients, kept[1:], strict=True))
 
+    def _power(self, S: Array) -> Array:
+        return abs(np.einsum("kgaa->k", self.recursion.sharing.per_filter(S)))
+
+    def _while_growing(
+        self, kept: Array, S: Array, power: Array, keep: Callable[[Array], Array]
+    ) -> tuple[Array, Array, Array]:
+        """Adds the terms of the series one by one while they grow at some node, which would cost GMRES its digits.
+
+        Returns the sum, the next term's S, and the power of all S so far.
+        """
+        term, most = power, MOST_CASCADE * power.max()
+        while True:
+            K = self.response(S)
+            kept, S = kept + keep(K), self.feedback(K)
+            previous, term = term, self._power(S)
+            power = power + term
+            if not power.max() < most:
+                raise CascadeError
+            if not ((term > previous) & (term > 1e-4 * power)).any():
+                return kept, S, power
+
+    def accumulate(self, push: Array) -> Array:
+        """(I − B)⁻¹ push, without the modes that are never learnt; backward, (I − B*)⁻¹ push."""
+        if not self.stein.plain:
+            B = self.recursion.B()
+            return np.linalg.solve(np.eye(B.shape[1]) - (adjoint(B) if self.backward else B), push)
+        for power in self.stein.powers:
+            push = push + power @ push
+        return push
+
 
 def loop(recursion: Recursion, single: bool = True) -> Loop | None:
     """None if the mean does not converge."""
     # The slowest mode is between that of the typical node alone and that of all nodes pooled.
     rates = np.linalg.eigvalsh(np.concatenate([recursion.pull, recursion.pull.mean(axis=0, keepdims=True)]))
     slowest = np.where(rates > 1e-12 * rates.max(), rates, 1).min(axis=(1, 2))
-    prepared = stein.prepare(recursion.B(), min(slowest[-1], 2 * np.sort(slowest)[len(slowest) // 2]), single)
-    return Loop(recursion, prepared) if prepared else None
+    B, decay = recursion.B(), min(slowest[-1], 2 * np.sort(slowest)[len(slowest) // 2])
+    if not recursion.cascades and (prepared := stein.prepare(B, decay, single)):
+        return Loop(recursion, prepared)
+    plain = plain_powers(B, recursion.shortfall(), rates[:-1])
+    return Loop(recursion, stein.Stein(None, *plain, plain=True)) if plain else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,15 +141,8 @@ class Steady:
         """g = (I − B)⁻¹ A2ᵀ b (ZS 41), with the part of the initial error that is never learnt."""
         recursion, unlearnt = self.loop.recursion, self.loop.stein.unlearnt
         push = recursion.after.times(recursion.b)
-        if unlearnt is None and not push.any():
-            return push
-        bias = np.linalg.solve(self.gap(), push)
+        bias = self.loop.accumulate(push) if push.any() else push
         return bias if unlearnt is None else bias + unlearnt @ recursion.initial_error
-
-    def gap(self) -> Array:
-        """I − B, made invertible on the modes that are never learnt."""
-        B, unlearnt = self.loop.recursion.B(), self.loop.stein.unlearnt
-        return np.eye(B.shape[1]) - (B if unlearnt is None else B - unlearnt)
 
     @cached_property
     def gradient_noise(self) -> dict[str, Array]:

@@ -1,6 +1,6 @@
 """Solves P = B P B* + C by squaring: P += B P B*; B = B B."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,8 +11,8 @@ from difflms.theory.operators import adjoint, inner
 SINGLE_FROM = 400
 SINGLE_SQUARINGS = 10
 SINGLE_PRECISION, DOUBLE_PRECISION = 5e-6, 1e-12
-# A mode that decays by less than this per iteration cannot be told from one that stays.
-STILL = 2e-14
+# The entries of B hold a slower decay per iteration to too few digits.
+SLOWEST = 1e-9
 PANELS = 4
 PROBES = 16
 # Adding this and taking it away rounds entries to multiples of 1e-10.
@@ -26,11 +26,13 @@ class Stein:
     The Cayley transform B' = (I − qB)⁻¹ (B − qI) leaves the solution alone, if C becomes J C J* with
     J = √(1 − q²) (I − qB)⁻¹, and turns a spectral radius of 1 − δ into about 1 − √δ. `powers` are B', B'², B'⁴, ...
     `unlearnt` projects on the modes that B leaves as they are, if there are any; the equation is solved without them.
+    `plain` powers are those of B itself, from `slow.py`.
     """
 
     J: Array | None
     powers: list[Array]
     unlearnt: Array | None = None
+    plain: bool = False
 
     @property
     def single(self) -> bool:
@@ -43,7 +45,8 @@ class Stein:
     @property
     def transposed(self) -> "Stein":
         """The equation Σ = B* Σ B + C."""
-        return Stein(None if self.J is None else adjoint(self.J), [adjoint(B) for B in self.powers])
+        J, unlearnt = (None if X is None else adjoint(X) for X in (self.J, self.unlearnt))
+        return Stein(J, [adjoint(B) for B in self.powers], unlearnt, self.plain)
 
     def solve(self, C: Array) -> Array:
         """P, for a Hermitian C."""
@@ -75,8 +78,10 @@ def _around(B: Array, P: Array) -> Array:
 
 
 def prepare(B: Array, decay: float, single: bool = True) -> Stein | None:
-    """None if the powers of B grow or oscillate for ever. `decay` is a guess of 1 − ρ(B); only speed depends on it."""
-    root = min(np.sqrt(max(decay, STILL)), 1.0)
+    """None unless the powers vanish soon enough to be accurate. `decay` is a guess of 1 − ρ(B)."""
+    if decay < SLOWEST:
+        return None
+    root = min(np.sqrt(decay), 1.0)
     q, J, shifted = (1 - root) / (1 + root), None, B
     if q > 0.4:
         scale = np.sqrt(1 - q**2)
@@ -88,13 +93,8 @@ def prepare(B: Array, decay: float, single: bool = True) -> Stein | None:
     with np.errstate(over="ignore", invalid="ignore"):
         if single and B.shape[-1] >= SINGLE_FROM and (powers := _single_powers(shifted)):
             return Stein(None if J is None else _single(J), powers)
-        powers, limit = _powers(shifted, STILL / root)
-    if limit is None:
-        return Stein(J, powers) if powers else None
-    if abs(B @ limit - limit).max() > 1e-6:
-        return None
-    rest = prepare(B - limit, decay, single=False)
-    return rest and replace(rest, unlearnt=limit)
+        powers = _powers(shifted, SLOWEST / root)
+    return Stein(J, powers) if powers else None
 
 
 def _plus_identity(matrices: Array, factor: float) -> Array:
@@ -121,15 +121,12 @@ def _single_powers(B: Array) -> list[Array] | None:
     return powers
 
 
-def _powers(B: Array, still: float) -> tuple[list[Array], Array | None]:
-    """B, B², B⁴, ... until they vanish; or none of them, with their limit if they have one."""
+def _powers(B: Array, slowest: float) -> list[Array] | None:
+    """B, B², B⁴, ... until they vanish; None if they grow, or decay at a rate below about `slowest`."""
     powers, size = [B], inner(B, B)
     while not size**2 < DOUBLE_PRECISION:
-        square = powers[-1] @ powers[-1]
-        previous, size, slack = size, inner(square, square), still * 2 ** len(powers)
-        if not size < 1e100 or slack > 1:
-            return [], None
-        if size > 0.5 and abs(size - previous) < 4 * slack * size and abs(square - powers[-1]).max() < min(slack, 1e-3):
-            return [], square
-        powers.append(square)
-    return powers, None
+        powers.append(powers[-1] @ powers[-1])
+        previous, size, slack = size, inner(powers[-1], powers[-1]), slowest * 2 ** len(powers)
+        if not size < 1e100 or slack > 100 or abs(size - previous) < min(slack, 1e-3) * size:
+            return None
+    return powers

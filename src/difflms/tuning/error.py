@@ -6,7 +6,7 @@ from difflms.problem.checks import Array
 from difflms.theory.operators import adjoint, inner, stacked, unstacked
 from difflms.theory.recursion import Recursion
 from difflms.theory.stability import is_stable
-from difflms.theory.steady import Steady, loop
+from difflms.theory.steady import CascadeError, Steady, loop
 from difflms.tuning.slopes import Slopes
 
 
@@ -17,7 +17,10 @@ def steady_error(recursion: Recursion, emse: bool, tolerance: float = 0.0) -> tu
         return None
     own, sharing, slopes = recursion.own, recursion.sharing, Slopes(recursion)
     weight = own.matrix(recursion.weight(emse))
-    K, K_bar = steady.covariance(tolerance=tolerance), closed.transposed.solve(weight, tolerance=tolerance)
+    try:
+        K, K_bar = steady.covariance(tolerance=tolerance), closed.transposed.solve(weight, tolerance=tolerance)
+    except CascadeError:
+        return None
 
     Q = recursion.before.around(K) + recursion.drift_var * recursion.ones
     for V1 in recursion.link_noise(recursion.first).values():
@@ -41,7 +44,7 @@ def _through_bias(slopes: Slopes, steady: Steady, weight: Array, X_bar: Array) -
     recursion, sharing, g = slopes.recursion, slopes.recursion.sharing, steady.mean
     f_bar = 2 * sharing.pairs.matrix(recursion.S_of_error(X_bar)) @ recursion.before.times(g)
     f_bar = f_bar + stacked(sharing.regressor_link_slope(recursion.step_products * sharing.pairs.of(X_bar)))
-    push_bar = np.linalg.solve(adjoint(steady.gap()), 2 * weight @ g + recursion.before.transposed.times(f_bar))
+    push_bar = steady.loop.transposed.accumulate(2 * weight @ g + recursion.before.transposed.times(f_bar))
     slopes.before += (f_bar @ adjoint(g)).real
     slopes.after += (push_bar @ adjoint(recursion.b)).real
     slopes.through_transition(push_bar @ adjoint(g))
