@@ -10,6 +10,7 @@ from scenarios import KINDS, Literal, db, drawn, on_ring
 from scipy.linalg import toeplitz
 
 import difflms as dl
+from difflms.theory.companion import theory_beside
 
 
 def spread(seed, kind, strategy, is_complex):
@@ -111,3 +112,26 @@ def test_a_long_chain_that_magnifies_the_error_is_stable_and_exact_at_every_node
 def test_an_error_magnified_past_all_meaning_is_refused():
     with pytest.raises(dl.InputError, match="grows from node to node"):
         dl.analyze(*chain(80, 1.38))
+
+
+def test_a_long_chain_with_large_steps_does_not_hold_up_a_simulation():
+    assert "left out" in theory_beside(*chain(150, 0.9), None) and theory_beside(*chain(150, 0.1), None).stable
+
+
+def test_steps_whose_squares_underflow_are_refused():
+    with pytest.raises(dl.InputError, match="below 1e-100"):
+        dl.analyze(on_ring(), dl.ATC(1e-200))
+
+
+@given(st.integers(0, 10_000), st.sampled_from([0.1, 1e-6, 1e-12]))
+def test_a_blind_direction_that_all_share_leaves_the_rest_as_it_would_be_alone(seed, step):
+    rng = np.random.default_rng(seed)
+    axes, root, target = np.linalg.qr(rng.normal(size=(3, 3)))[0], rng.normal(size=(4, 2, 4)), rng.normal(size=3)
+    seen, R = axes[:, :2], root @ root.swapaxes(1, 2) / 8
+    whole, rest = (
+        dl.analyze(on_ring(4, w, covariance), dl.ATC(step))
+        for w, covariance in ((target, seen @ R @ seen.T), (target @ seen, R))
+    )
+    assert whole.bias_norm == pytest.approx(abs(target @ axes[:, 2]))
+    assert db(whole.budget["noise"]) == pytest.approx(rest.msd_db, abs=1e-4)
+    assert whole.time_constant == pytest.approx(rest.time_constant, rel=1e-4)

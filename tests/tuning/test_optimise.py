@@ -200,3 +200,16 @@ def test_among_equal_nodes_the_centralised_filter_has_the_closed_form():
     assessment = dl.assess(on_ring(), dl.ATC(step), dl.ATC(step))
     assert assessment.gain_db == 0
     assert assessment.centralized_db == pytest.approx(10 * np.log10(step / 1.05 * M * 0.01 / (2 * N)), abs=0.02)
+
+
+def test_an_assessment_says_when_the_algorithm_is_slower_or_unstable():
+    scenario, like = on_ring(), dl.ATC(0.1)
+    assert "slower" in repr(dl.assess(scenario, dl.ATC(0.01), like))
+    assert "slower" not in repr(dl.assess(scenario, like, like))
+    assert repr(dl.assess(scenario, dl.ATC(5.0), like)) == "Assessment(unstable)"
+    assert dl.assess(on_ring(noise_var=0.0), like, like).above_centralized_db == 0
+
+
+def test_a_centralised_filter_makes_full_use_of_a_node_without_noise():
+    scenario, like = on_ring(noise_var=[0, 0.1, 0.1, 0.1]), dl.ATC(0.1)
+    assert dl.assess(scenario, like, like).centralized_db < -250

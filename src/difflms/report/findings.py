@@ -33,15 +33,14 @@ def write_report(result: Dataset, folder: Path) -> None:
 
 
 def _draw_curves(figure: Figure, result: Dataset) -> Figure:
-    """A design shares the colour of its reference, which is drawn broken."""
-    likes = dict(zip(result["design"].values, result["design_like"].values, strict=True)) if "design" in result else {}
+    """Colours are those of the figure of the nodes. A design's reference is drawn broken."""
+    likes = set(result["design_like"].values) if "design" in result else set()
     curves, at = panels.by_algorithm(result, "theory_msd_curve_db"), thinned(result.sizes["iteration"])
-    first = {like: name for name, like in reversed(likes.items())}
-    shades = list(dict.fromkeys(first.get(name, name) for name in curves))
+    order = list(panels.by_algorithm(result, "step"))
     ax, rules = figure.subplots(), panels.stand_ins(result)
     for name, curve in curves.items():
-        line = ":" if rules[name] else "--" if name in first else "-"
-        ax.plot(at + 1, curve[at], line, color=colour(shades.index(first.get(name, name))))
+        line = ":" if rules[name] else "--" if name in likes else "-"
+        ax.plot(at + 1, curve[at], line, color=colour(order.index(name)))
     ax.set(xlabel="Iteration", ylabel="Network MSD (dB)", xlim=(0, result.sizes["iteration"]))
     if curves:
         names = [plain(name) + f" (as {plain(rules[name])})" * bool(rules[name]) for name in curves]

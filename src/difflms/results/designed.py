@@ -1,5 +1,6 @@
 """How a design compares with the algorithm that it replaces."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,13 +35,18 @@ class Assessment:
 
     @property
     def above_centralized_db(self) -> float | None:
-        return None if self.centralized_db is None else self.error_db - self.centralized_db
+        if self.centralized_db is None:
+            return None
+        return 0.0 if self.error_db == self.centralized_db else self.error_db - self.centralized_db
 
     def summary(self) -> dict[str, Any]:
         """The `assessment` entry of the JSON of `difflms design`."""
         return {"gain_db": self.gain_db, "above_centralized_db": self.above_centralized_db} | vars(self)
 
     def __repr__(self) -> str:
+        if self.error_db == math.inf:
+            return "Assessment(unstable)"
         above = "" if self.centralized_db is None else f", {self.above_centralized_db:.2f} dB above centralised"
+        above += "" if self.equal_speed else "; slower than the reference"
         left = f"{self.misjudged_gain_db.mean():.2f} dB if the noise is misjudged"
         return f"Assessment({self.objective.upper()} {self.error_db:.2f} dB, gain {self.gain_db:.2f} dB, {left}{above})"

@@ -13,6 +13,7 @@ from difflms.studies.designs import Progress, all_algorithms, design_entry, give
 from difflms.theory.analysis import analyze
 from difflms.theory.companion import theory_beside
 from difflms.theory.scope import covered_setup
+from difflms.theory.steady import CascadeError
 
 
 def analyze_experiment(
@@ -103,7 +104,10 @@ def _theory(
         return str(error)
     theory = theory_beside(scenario, algorithm, iterations, small_step=small_step) if curve is None else ""
     if isinstance(theory, str):
-        theory = analyze(scenario, algorithm, small_step=small_step, iterations=iterations if curve else None)
+        try:
+            theory = analyze(scenario, algorithm, small_step=small_step, iterations=iterations if curve else None)
+        except CascadeError as error:
+            return str(error)
     if details:
         theory.summary()  # the figures that are worked out on first use, while the progress is still shown
     return theory

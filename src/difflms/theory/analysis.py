@@ -42,6 +42,7 @@ def analyze(
     if iterations is not None:
         iterations = checks.whole(iterations, "iterations", 1, MAX_ITERATIONS)
         require_memory(64 * iterations, f"a curve of {iterations:,} iterations", "ask for fewer")
+    small_step = checks.switch(small_step, "small_step")
     recursion = build(scenario, setup)
     closed = loop(recursion)
     # The powers of B can overflow along a chain although the mean converges.
@@ -55,7 +56,7 @@ def analyze(
     numbers_only = replace(setup, law=Choice(None, {}))  # so that the result can be pickled
     verdict = Analysis(
         stable=bool(steady and not walks),
-        small_step=bool(small_step),
+        small_step=small_step,
         approximates=approximates,
         note=None,
         step=setup.step,

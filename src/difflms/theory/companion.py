@@ -10,11 +10,13 @@ from difflms.parts.setup import Setup
 from difflms.problem.scenario import Scenario
 from difflms.results.analysis import Analysis
 from difflms.theory.analysis import analyze
-from difflms.theory.recursion import modes_of
+from difflms.theory.recursion import build, modes_of
 from difflms.theory.scope import covered_setup
 
 # Rows of the matrices: N with white covariances, and N × M otherwise.
 MOST_ROWS = 300
+# Large steps on one-way links cost a few more solves for each node of the longest chain.
+MOST_CASCADE_ROWS = 100
 # The entries that a curve may touch in all its iterations. An iteration costs at least as much as LEAST_ENTRIES.
 MOST_CURVE_ENTRIES = 100_000_000
 LEAST_ENTRIES = 2_500
@@ -28,8 +30,9 @@ def theory_beside(
 ) -> Analysis | str:
     """The analysis with its curves, or the reason why there is none. Curves that would be slow are left out."""
     try:
-        entries = _entries(scenario, covered_setup(scenario, algorithm)[0])
-        if entries > MOST_ROWS**2:
+        setup = covered_setup(scenario, algorithm)[0]
+        entries = _entries(scenario, setup)
+        if entries > MOST_ROWS**2 or (entries > MOST_CASCADE_ROWS**2 and build(scenario, setup).cascades):
             return f"the theory is left out at this size (N = {scenario.nodes:,}, M = {scenario.size:,}); {ELSEWHERE}"
         affordable = MOST_CURVE_ENTRIES / max(entries, LEAST_ENTRIES)
         if iterations and iterations > affordable:

@@ -96,7 +96,8 @@ class Loop:
 
         Returns the sum, the next term's S, and the power of all S so far.
         """
-        term, most = power, MOST_CASCADE * power.max()
+        # The adjoint has more room, so that an error which was accepted also gets its budget.
+        term, most = power, MOST_CASCADE ** (1.5 if self.backward else 1) * power.max()
         while True:
             K = self.response(S)
             kept, S = kept + keep(K), self.feedback(K)

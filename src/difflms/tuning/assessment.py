@@ -20,7 +20,7 @@ from difflms.tuning.speed import Pace, pace_of, quiet_recursion
 MISJUDGED_DB = 3.0
 EXACT_DRAWS, SIMULATED_DRAWS = 16, 4
 # The centralised steps are in proportion to 1 / (σ_k² + c), with c each of these times the mean σ².
-SOFTENINGS = (1e-6, 0.01, 0.1, 1.0, 1e3)
+SOFTENINGS = (1e-30, 0.01, 0.1, 1.0, 1e3)
 CENTRAL_CURVE_LENGTH = 300
 
 

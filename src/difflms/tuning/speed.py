@@ -102,5 +102,8 @@ def pace_of(quiet: Recursion) -> Pace:
     while not np.isfinite(reached := crossings(*exact_fall(quiet, horizon), levels)).all() and horizon < NEVER:
         horizon *= 2
     if not (counted := np.isfinite(reached)).any():
-        raise InputError("the reference never learns enough of the target to fall by 10 dB, so it has no speed to keep")
+        raise InputError(
+            f"the reference never learns enough of the target to fall by 10 dB (within {NEVER:.0e} iterations), so it "
+            "has no speed to keep; leave out the directions that no regressor excites, and give every node a step"
+        )
     return Pace(levels[counted], reached[counted], deadlines(reached[counted]))
