@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 import distributed
 import pytest
 from commands import SMALL, command_json, refusal, written
-from study_support import LONG, PATIENCE, RIVAL, SWEEP, assert_same, python
+from study_support import LONG, PATIENCE, RIVAL, SWEEP, assert_same, python, without_figures
 
 import difflms as dl
 
@@ -83,7 +83,7 @@ def test_the_command_takes_an_address_and_matches_and_designs_on_the_workers(cli
 
 def test_a_users_parts_reach_workers_that_cannot_read_their_file(client, tmp_path):
     parts = written(tmp_path, PARTS, "parts.py")
-    text = SMALL.replace("size = 2", 'size = 2\nsource = "parts.py:source"') + 'adaptation = "parts.py:law"'
+    text = SMALL.replace("size = 2", 'target = [1.0, -1.0]\nsource = "parts.py:source"') + 'adaptation = "parts.py:law"'
     experiment = dl.load_experiment(written(tmp_path, text))
     local = dl.run_experiment(experiment)
     parts.unlink()
@@ -139,3 +139,10 @@ def test_an_unreachable_scheduler_or_a_missing_extra_gives_one_message(tmp_path,
         monkeypatch.delitem(sys.modules, "difflms.simulation.cluster")
         monkeypatch.setitem(sys.modules, "distributed", None)
         assert "difflms[cluster]" in refusal("run", path, "--scheduler", address)
+
+
+def test_results_are_stored_while_a_client_is_dasks_default(client, tmp_path, monkeypatch):
+    without_figures(monkeypatch)
+    with distributed.Client(client.scheduler.address, timeout=PATIENCE) as default:
+        found = dl.sweep(written(tmp_path, SWEEP), client=default, out=tmp_path / "out")
+        assert_same(dl.load(tmp_path / "out"), found)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from commands import SMALL, command, refusal, written
+from commands import SMALL, command, command_json, refusal, written
 from study_support import LONG, RIVAL, SWEEP, assert_same, count_trials, python, wait_until, without_figures
 
 import difflms as dl
@@ -130,7 +130,7 @@ def source(trial, rng):
     "text",
     [
         SMALL + 'adaptation = "parts.py:law"',
-        SMALL.replace("size = 2", 'size = 2\nsource = "parts.py:source"'),
+        SMALL.replace("size = 2", 'target = [1.0, -1.0]\nsource = "parts.py:source"'),
     ],
 )
 def test_a_change_in_what_a_users_part_imports_is_never_mixed_in(tmp_path, monkeypatch, text):
@@ -239,3 +239,12 @@ def test_memory_does_not_grow_with_trials(tmp_path):
 
     path = written(tmp_path, LONG)
     assert [peak(80), peak(800)][1] < 1.5 * peak(80)
+
+
+def test_the_stored_command_repeats_a_run_that_had_gone_past_its_goal(tmp_path, monkeypatch):
+    without_figures(monkeypatch)
+    path, out = written(tmp_path, SMALL.replace("trials = 16", "trials = 100000")), tmp_path / "out"
+    for goal in 0.03, 1:
+        stored = command_json("run", path, "--stderr-db", goal, "--out", out)
+    monkeypatch.chdir(out)
+    assert command_json(*dl.load(out).attrs["command"].split()[1:]) == stored

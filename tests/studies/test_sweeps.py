@@ -158,3 +158,41 @@ def test_names_stay_text_in_the_report_and_in_latex(tmp_path_factory):
     assert b"$x_1$" in base64.b64decode(re.search('base64,([^"]*)', page)[1])
     assert r"\textless{}b\textgreater{}\$x\_1\$ \& 50\% \textbackslash{}input\{a\}/{[}z{]}" in latex
     assert r"\input" not in latex
+
+
+def test_a_figure_that_has_not_settled_is_marked_wherever_it_is_shown(tmp_path):
+    found = dl.sweep(written(tmp_path, SWEEP), {STEP: [0.005, 0.1], "algorithms.rival.step": [0.1]})
+    assert re.findall(r"^(\S+) +\S+ +(\w+) +†", repr(found), re.MULTILINE) == [("0.005", "mine")]
+    assert found.gains("mine").settled.tolist() == [False, True]
+    assert [r"\dag{}" in line for line in found.to_latex("mine").splitlines() if "& rival" in line] == [True, False]
+    (hollow,) = (line for line in found.plot().axes[0].lines if line.get_mfc() == "white")
+    assert hollow.get_xdata().tolist() == [0.005]
+
+
+def test_an_algorithm_is_not_blamed_for_the_divergence_of_the_reference(tmp_path):
+    found = dl.sweep(written(tmp_path, SWEEP), {STEP: [5]})
+    assert "rival & no reference" in found.to_latex("mine") and "mine & diverged" in found.to_latex("rival")
+
+
+def test_long_names_that_begin_alike_stay_apart_and_out_of_mathjax(tmp_path):
+    text = SWEEP.split("[sweep]")[0].replace(".mine", f".{'x' * 70}1").replace(".rival", f".{'x' * 70}2")
+    found = dl.sweep(written(tmp_path, text), {"seed": [1, 2]})
+    assert all(f"{'x' * 70}{end} &" in found.to_latex() for end in "12")
+    assert all(
+        each._repr_html_().startswith('<div class="tex2jax_ignore mathjax_ignore">') for each in (found, found[0])
+    )
+
+
+def test_misuse_from_python_is_named(tmp_path):
+    path = written(tmp_path, SWEEP)
+    theory = dl.sweep(path, simulate=False)
+    for misuse, message in (
+        (lambda: theory[0], "has no runs"),
+        (lambda: theory.gains("mine"), "gains compare simulations"),
+        (lambda: theory["mine"], "go by number"),
+        (lambda: dl.sweep(path, trials=3), "give it with the values"),
+        (lambda: dl.sweep(path, thread=3), "did you mean 'threads'"),
+        (lambda: dl.sweep(path, mat=True), "mat needs out"),
+    ):
+        with pytest.raises(dl.InputError, match=message):
+            misuse()

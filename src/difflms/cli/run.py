@@ -50,8 +50,6 @@ def run(
         raise InputError("give --no-theory or --small-step, not both")
     if latex and as_json:
         raise InputError("give --latex or --json, not both")
-    if mat and out is None:
-        raise InputError("--mat needs --out, the folder to store it in")
     given = {"trials": trials, "iterations": iterations, "seed": seed}
     changed = {key: value for key, value in given.items() if value is not None}
     experiment = load_experiment(source).with_values(changed)
@@ -103,12 +101,11 @@ def _print_sweep_json(sweep: Any, theory: bool, small_step: bool) -> None:
 
 def _print_table(runs: Any) -> None:
     from difflms.files.runs import run_grid, run_summary
-    from difflms.report.summary import conclusion, run_table, setting
-    from difflms.report.sweep_text import gain_conclusion, gain_table
+    from difflms.report.summary import setting
+    from difflms.report.sweep_text import run_conclusion, run_tables
     from difflms.report.table import printable
 
     network, summary, grid = runs.scenario.network, run_summary(runs), run_grid(runs)
     heading = setting(network.nodes, network.edges, runs.scenario.model.target, runs.trials, runs.iterations, runs.seed)
-    tables = [run_table(summary, runs.trials), *([gain_table(grid)] if runs.reference else [])]
-    found = gain_conclusion(grid) if runs.reference else conclusion(summary)
+    tables, found = run_tables(summary, grid), run_conclusion(summary, grid)
     print(heading, *(table.text() for table in tables), printable(found), sep="\n\n", flush=True)

@@ -151,7 +151,7 @@ class OutputFolder:
         if old.get("kind") != new["kind"]:
             return f"a result of `difflms {old.get('kind')}`"
         if old.get("digest") != new["digest"]:
-            return "the result of a different experiment"
+            return "the result of a different experiment, or of this one with other options"
         if old.get("difflms_version") != __version__:
             return f"a result of difflms {old.get('difflms_version')}"
         if old.get("trials", 0) > new["trials"]:

@@ -62,10 +62,14 @@ def network_of(result: Dataset) -> Network:
 
 def save_netcdf(result: Dataset, path: Path) -> None:
     """netCDF has no complex type that every reader knows, so NAME is stored as NAME_real and NAME_imag."""
+    from xarray.backends import H5NetCDFStore
+
     for name in [name for name, values in result.data_vars.items() if values.dtype.kind == "c"]:
         result = result.assign({f"{name}_real": result[name].real, f"{name}_imag": result[name].imag}).drop_vars(name)
     content = io.BytesIO()  # HDF5 takes the process down if its own write fails, as on a full disk
-    result.to_netcdf(content, engine="h5netcdf")
+    # Not `to_netcdf`, which asks any open Dask client for a lock, and fails to get one on a buffer.
+    with H5NetCDFStore.open(content, mode="w", lock=False) as store:
+        result.dump_to_store(store)
     with atomically(path) as scratch:
         scratch.write_bytes(content.getbuffer())
 

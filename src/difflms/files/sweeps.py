@@ -88,7 +88,8 @@ def gain_columns(grid: Grid, reference: str | None = None) -> dict[str, Array]:
     diverged = gain == -np.inf
     gain = np.where(diverged, np.nan, gain)
     figures = {"gain_db": gain, "low_db": gain - margin, "high_db": gain + margin, "draws": draws, "wins": wins}
-    figures["diverged"] = diverged
+    moving, at = grid.unsettled(), [grid.algorithms.index(grid.reference_or(reference))]
+    figures |= {"diverged": diverged, "settled": ~(moving | moving[..., at] | diverged)}
     if "step_scale" in grid.columns:
         figures["step_scale"] = np.exp(grid.averaged(np.log(grid.columns["step_scale"])).mean)
     columns = row_labels(grid.settings, grid.algorithms) | {key: values.ravel() for key, values in figures.items()}

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from difflms.files.folder import atomically
 from difflms.problem.checks import Array
-from difflms.report.table import printable
+from difflms.report.table import abridged, printable
 
 # Okabe and Ito's colours, which stay apart under colour blindness, and then some of Tol's.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#777777", "#882255", "#999933", "#332288")
@@ -59,10 +59,7 @@ def new_figure() -> Figure:
 
 def plain(text: object, longest: int = 40) -> str:
     """Users' text for a label: on one line, never read as mathtext, and shortened in the middle if long."""
-    line = printable(text)
-    if len(line) > longest:
-        line = f"{line[: longest // 2]}…{line[len(line) - (longest - 1) // 2 :]}"
-    return line.replace("$", r"\$")
+    return abridged(printable(text), longest).replace("$", r"\$")
 
 
 def colour(index: int, shade: float = 1.0) -> Any:
@@ -80,7 +77,7 @@ def save_figure(figure: Figure, folder: Path, name: str) -> None:
         figure.set_layout_engine(None)  # or every format would lay it out and draw it twice
     for suffix, options in FORMATS.items():
         with atomically(folder / f"{name}.{suffix}") as scratch, _without_shaping_tables():
-            figure.savefig(scratch, dpi=250, **options)
+            figure.savefig(scratch, dpi=200, **options)
 
 
 @contextmanager

@@ -2,14 +2,18 @@
 
 import math
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
-from matplotlib.collections import PolyCollection
+from matplotlib.collections import PathCollection, PolyCollection
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
+from matplotlib.path import Path
+from matplotlib.textpath import TextPath
 from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import Affine2D
 
 from difflms.problem.checks import Array
 from difflms.problem.network import Network
@@ -23,6 +27,7 @@ MOST_VECTOR_MARKS = 1000
 LEAST_GAP = 0.09
 # The lighter part of a scale, on which black text stays legible.
 SHADES = ListedColormap(colormaps["YlOrRd"](np.linspace(0, 0.72, 128)))
+BACKING = {"facecolor": "white", "alpha": 0.7, "pad": 0.3, "lw": 0}
 CAPTION = (
     "A wedge points from a sender to a receiver, and its width is the weight that the receiver gives to that sender."
 )
@@ -119,15 +124,24 @@ def _draw_links(ax: Any, network: Network, points: Array, weights: Array) -> Non
 def _draw_nodes(ax: Any, network: Network, points: Array, values: Array | None, side: float) -> Any:
     """Short names go inside their nodes, and long ones above."""
     names = [plain(name, 16) for name in network.names] if network.nodes <= MOST_NAMED else []
-    inside, many = bool(names) and max(map(len, names)) <= 2, network.nodes > MOST_VECTOR_MARKS
-    font = 3.6 + 0.8 * side
+    inside = bool(names) and all(0 < len(name) <= 2 and name.isascii() and name.isalnum() for name in names)
+    many, font = network.nodes > MOST_VECTOR_MARKS, 3.6 + 0.8 * side
     area = (1.75 * font) ** 2 if inside else min(14 * side, 400 * side**2 / network.nodes + 0.3)
     fill = {"color": SHADES(0.3)} if values is None else {"c": values, "cmap": SHADES, "plotnonfinite": True}
     dots = ax.scatter(*points.T, s=area, edgecolor="0.25", lw=0 if many else 0.4, zorder=3, rasterized=many, **fill)
+    if inside:  # as outlines, which take a fraction of the time of a Text for each node of each panel
+        placing = {"offsets": points, "offset_transform": ax.transData, "transform": Affine2D(), "zorder": 4}
+        ax.add_collection(PathCollection(list(map(_outline, names)), [font**2], fc="k", lw=0, **placing), autolim=False)
+        return dots
     for name, (x, y) in zip(names, points, strict=False):
-        if inside:
-            ax.text(x, y, name, ha="center", va="center_baseline", size=font, in_layout=False)
-        else:
-            align = "left" if x < 0.15 else "right" if x > 0.85 else "center"
-            ax.text(x, y + 0.07 / side, name, ha=align, size=font, in_layout=False)
+        align = "left" if x < 0.15 else "right" if x > 0.85 else "center"
+        ax.text(x, y + 0.09 / side, name, ha=align, size=font, in_layout=False, bbox=BACKING)
     return dots
+
+
+@lru_cache(maxsize=MOST_NAMED)
+def _outline(name: str) -> Path:
+    """Centred, at a size of one point."""
+    path = TextPath((0, 0), name, size=1)
+    corners = path.vertices[path.codes != Path.CLOSEPOLY]
+    return Path(path.vertices - (corners.min(axis=0) + corners.max(axis=0)) / 2, path.codes)

@@ -47,6 +47,11 @@ def page(title: str, subtitle: str, conclusion: str, sections: Mapping[str, Sequ
     )
 
 
+def notebook(conclusion: str, *pieces: str) -> str:
+    """A display for Jupyter, from pieces of HTML. The classes keep MathJax off names that have dollar signs."""
+    return f'<div class="tex2jax_ignore mathjax_ignore">{paragraph(conclusion)}{"".join(pieces)}</div>'
+
+
 def paragraph(text: str, kind: str = "") -> str:
     return f'<p class="{kind}">{_text(text)}</p>'
 

@@ -16,10 +16,10 @@ from difflms.report.charts import draw_profiles
 from difflms.report.curves import BAND_STDERRS, draw_curves
 from difflms.report.figures import new_figure, save_figure, style
 from difflms.report.output import GAIN_FILES, RUN_FILES, save_as
-from difflms.report.page import REPORT, how_to_repeat, page, paragraph, picture
-from difflms.report.summary import conclusion, run_table, setting
+from difflms.report.page import REPORT, how_to_repeat, notebook, page, paragraph, picture
+from difflms.report.summary import run_table, setting
 from difflms.report.sweep import gains_section, write_gains
-from difflms.report.sweep_text import gain_conclusion
+from difflms.report.sweep_text import run_conclusion, run_tables
 from difflms.results.runs import Runs
 from difflms.simulation.beside import with_theory
 
@@ -70,7 +70,9 @@ def notebook_html(runs: Runs) -> str:
     result = run_dataset(runs)
     with style():
         curves = picture(draw_curves(new_figure(), result), _setting(result))
-    return f"<div>{paragraph(conclusion(result))}{run_table(result, runs.trials).html()}{curves}</div>"
+    grid = stored_grid(result)
+    tables = [table.html() for table in run_tables(result, grid)]
+    return notebook(run_conclusion(result, grid), *tables, curves)
 
 
 def _save_page(result: Dataset, path: Path) -> None:
@@ -109,5 +111,4 @@ def _page(result: Dataset, figures: dict[str, Figure]) -> str:
         "Algorithms": panels.methods(result),
         "Repeating this run": how_to_repeat(result.attrs),
     }
-    found = gain_conclusion(grid) if grid.reference else conclusion(result)
-    return page(result.attrs.get("title", "Simulation"), _setting(result), found, sections)
+    return page(result.attrs.get("title", "Simulation"), _setting(result), run_conclusion(result, grid), sections)

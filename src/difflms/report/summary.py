@@ -34,6 +34,8 @@ def conclusion(summary: Any) -> str:
     ranked = sorted((row for row in rows if not row["diverged"]), key=lambda row: row["msd_db"])
     diverged = [row["algorithm"] for row in rows if row["diverged"]]
     sentences = [_ranking(*ranked[:2])] if ranked else []
+    if len(ranked) > 2:
+        sentences.append(f"The highest is that of {ranked[-1]['algorithm']}, {ranked[-1]['msd_db']:.2f} dB.")
     if any(row["trend"] != "settled" for row in ranked):
         sentences.append("Not every curve has settled.")
     return " ".join([*sentences, *([f"Diverged: {', '.join(diverged)}."] if diverged else [])])

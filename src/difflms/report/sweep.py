@@ -10,7 +10,7 @@ from difflms.files.stored import Dataset, save_csv
 from difflms.files.sweeps import gain_columns, point_columns, stored_grid
 from difflms.report.figures import new_figure, save_figure, style
 from difflms.report.output import SWEEP_FILES, save_as
-from difflms.report.page import REPORT, how_to_repeat, page, paragraph, picture
+from difflms.report.page import REPORT, how_to_repeat, notebook, page, picture
 from difflms.report.sweep_figures import abscissas, draw_sweep
 from difflms.report.sweep_text import conclusion, gain_table, latex, msd_table, setting, shortened
 from difflms.results.grid import CONFIDENCE, Grid
@@ -56,7 +56,7 @@ def notebook_html(grid: Grid) -> str:
     with style():
         drawn = picture(draw_sweep(new_figure(), grid, abscissas(grid)[0]), setting(grid))
     table = shortened(gain_table(grid) if grid.reference else msd_table(grid), NOTEBOOK_ROWS)
-    return f"<div>{paragraph(conclusion(grid))}{drawn}{table.html()}</div>"
+    return notebook(conclusion(grid), drawn, table.html())
 
 
 def _save_points(result: Dataset, path: Path) -> None:

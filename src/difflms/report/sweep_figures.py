@@ -18,6 +18,7 @@ from difflms.results.grid import Grid
 MOST_PANELS = 12
 MOST_MARKED = 40
 LOG_SPAN = 10
+HOLLOW: dict[str, Any] = {"ls": "", "marker": "o", "ms": 4.5, "mfc": "white"}
 
 
 def abscissas(grid: Grid) -> list[str]:
@@ -34,7 +35,8 @@ def draw_sweep(figure: Figure, grid: Grid, against: str) -> Figure:
     kept = [key for key in grid.axes if key not in over]
     mean, margin, _ = grid.msd(over)
     theory = grid.theory(over).mean if "theory" in grid.columns and grid.trials is not None else np.nan * mean
-    figures = np.moveaxis(np.array([mean, margin, theory]), (1 + kept.index(against), 0), (-1, -2))
+    moving = grid.unsettled(over) & np.isfinite(mean)
+    figures = np.moveaxis(np.array([mean, margin, theory, moving]), (1 + kept.index(against), 0), (-1, -2))
     others = [key for key in kept if key != against]
     every = list(np.ndindex(figures.shape[:-3]))
     panels = [every[i] for i in np.linspace(0, len(every) - 1, min(len(every), MOST_PANELS)).round().astype(int)]
@@ -54,7 +56,7 @@ def draw_sweep(figure: Figure, grid: Grid, against: str) -> Figure:
         ax.set_ylabel("Steady-state MSD (dB)")
     if len(every) > len(panels):
         figure.suptitle(f"{len(panels)} of the {len(every):,} settings")
-    width, keys = PAGE_WIDTH if columns > 1 else 5.5, _keys(grid, mean, theory)
+    width, keys = PAGE_WIDTH if columns > 1 else 5.5, _keys(grid, mean, theory, moving)
     across = max(1, min(4, int(width / (0.55 + 0.062 * max(len(label) for _, label in keys)))))
     figure.legend(*zip(*keys, strict=True), loc="outside lower center", ncols=across)
     figure.set_size_inches(width, 0.8 + 2.3 * rows + 0.18 * math.ceil(len(keys) / across))
@@ -73,13 +75,15 @@ def _abscissa(ax: Any, values: Array, is_draw: bool) -> Array:
         ax.set_xscale("log")
     elif values.dtype.kind in "iu":
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    else:
+        ax.ticklabel_format(axis="x", scilimits=(-3, 5), useMathText=True)  # or long decimals run into each other
     return values
 
 
 def _draw_one(ax: Any, x: Array, figures: Array, index: int, joined: bool, line: Any, count: int) -> None:
     """Values that have no order are not joined, and each algorithm's marks stand a little apart."""
     order, shade = np.argsort(x), colour(index)
-    x, (mean, margin, theory) = x[order], figures[:, order]
+    x, (mean, margin, theory, moving) = x[order], figures[:, order]
     if joined:
         ax.plot(x, mean, color=shade, marker="o" * (len(x) <= MOST_MARKED), ms=3)
         ax.fill_between(x, mean - margin, mean + margin, color=shade, alpha=0.18, lw=0)
@@ -88,6 +92,8 @@ def _draw_one(ax: Any, x: Array, figures: Array, index: int, joined: bool, line:
         x = x + 0.4 * (index - (count - 1) / 2) / count
         ax.errorbar(x, np.where(np.isfinite(mean), mean, np.nan), margin, color=shade, ls="", marker="o", ms=3)
         ax.plot(x, theory, color=colour(index, 0.45), ls="", marker="_", ms=8, zorder=3)
+    if (hollow := moving > 0).any():
+        ax.plot(x[hollow], mean[hollow], color=shade, zorder=4, **HOLLOW)
     if (lost := x[mean == np.inf]).size:
         ax.plot(lost, np.full(len(lost), 0.98 - 0.03 * index), "x", color=shade, transform=ax.get_xaxis_transform())
         ax.update_datalim(np.c_[lost, lost], updatey=False)
@@ -98,11 +104,13 @@ def _theory_line(grid: Grid, index: int) -> Any:
     return DOTTED if stand_ins is not None and (stand_ins[..., index] != "").any() else DASHED
 
 
-def _keys(grid: Grid, mean: Array, theory: Array) -> list[tuple[Line2D, str]]:
+def _keys(grid: Grid, mean: Array, theory: Array, moving: Array) -> list[tuple[Line2D, str]]:
     keys = [(Line2D([], [], color=colour(i), lw=2), plain(name)) for i, name in enumerate(grid.algorithms)]
     lines = {_theory_line(grid, i) for i in range(len(keys)) if np.isfinite(theory[..., i]).any()}
     named = {DASHED: "theory", DOTTED: "theory of the fixed rule"}
     keys += [(Line2D([], [], color="0.15", ls=line), name) for line, name in named.items() if line in lines]
+    if moving.any():
+        keys.append((Line2D([], [], color="0.15", **HOLLOW), "not settled"))
     if (mean == np.inf).any():
         keys.append(
             (Line2D([], [], color="0.15", ls="", marker="x"), "unstable" if grid.trials is None else "diverged")

@@ -8,12 +8,15 @@ import numpy as np
 
 from difflms.files.sweeps import gain_columns, records, row_labels
 from difflms.problem.checks import Array
+from difflms.report import summary
 from difflms.report.summary import TRENDS, counted
-from difflms.report.table import Table, figure, printable
+from difflms.report.table import Table, abridged, figure, printable
 from difflms.results.grid import CONFIDENCE, Grid
 from difflms.results.runs import MATCHED
 
 TERMINAL_ROWS = 100
+LONGEST_VALUE = 60
+UNSETTLED = "†"
 MARGIN = f"± ({CONFIDENCE:.0%})"
 
 
@@ -24,12 +27,21 @@ def sweep_text(grid: Grid) -> str:
     return "\n\n".join([printable(setting(grid)), *tables, printable(conclusion(grid))])
 
 
+def run_tables(columns: Any, grid: Grid) -> list[Table]:
+    """Of a single run, whose `columns` are its summary or its stored result."""
+    return [summary.run_table(columns, int(np.asarray(grid.trials))), *([gain_table(grid)] if grid.reference else [])]
+
+
+def run_conclusion(columns: Any, grid: Grid) -> str:
+    return gain_conclusion(grid) if grid.reference else summary.conclusion(columns)
+
+
 def latex(grid: Grid, reference: str | None = None) -> str:
     return (gain_table(grid, reference) if reference or grid.reference else msd_table(grid)).latex()
 
 
 def shown(value: Any) -> str:
-    return f"{value:.6g}" if isinstance(value, float) else str(value)
+    return f"{value:.6g}" if isinstance(value, float) else abridged(str(value), LONGEST_VALUE)
 
 
 def shortened(table: Table, most: int) -> Table:
@@ -59,9 +71,14 @@ def conclusion(grid: Grid) -> str:
     said = f"The lowest {mean_of}MSD is {mean.min():.2f} dB, by {best['algorithm']}{_where(grid, best)}."
     if min(mean.shape) > 1:
         firsts = np.bincount(mean.argmin(axis=1)[mean.min(axis=1) < np.inf])
-        said += f" {grid.algorithms[int(firsts.argmax())]} is lowest in {firsts.max()} of {len(mean)} settings."
-    unsettled = "trend" in grid.columns and any(_moving(grid, trend).any() for trend in TRENDS)
-    return said + " Not every curve has settled." * unsettled
+        leaders = [grid.algorithms[i] for i in np.flatnonzero(firsts == firsts.max()).tolist()]
+        verb = "is" if len(leaders) == 1 else "are each"
+        said += f" {' and '.join(leaders)} {verb} lowest in {firsts.max()} of {len(mean)} settings."
+    return said + _caution(grid)
+
+
+def _caution(grid: Grid) -> str:
+    return " Not every curve has settled." if grid.unsettled().any() else ""
 
 
 def gain_conclusion(grid: Grid) -> str:
@@ -73,16 +90,19 @@ def gain_conclusion(grid: Grid) -> str:
     if math.isfinite(best["low_db"]):
         size += f" ({CONFIDENCE:.0%} interval of the gain: {best['low_db']:.2f} to {best['high_db']:.2f})"
     if best["gain_db"] <= 0:
-        return f"At equal speed none beats {grid.reference}; {best['algorithm']} is nearest, behind by {size}."
-    doubt = "" if best["low_db"] > 0 else ", which may be chance"
-    return f"At the speed of {grid.reference}, the largest gain is that of {best['algorithm']}: {size}{doubt}."
+        said = f"At equal speed none beats {grid.reference}; {best['algorithm']} is nearest, behind by {size}."
+    else:
+        doubt = "" if best["low_db"] > 0 else ", which may be chance"
+        said = f"At the speed of {grid.reference}, the largest gain is that of {best['algorithm']}: {size}{doubt}."
+    return said + _caution(grid)
 
 
 def msd_table(grid: Grid) -> Table:
     mean, margin, _ = grid.msd()
     simulated = grid.trials is not None
     columns = _leading(row_labels(grid.settings, grid.algorithms))
-    columns["MSD (dB)"] = _levels(mean, "diverged" if simulated else "unstable")
+    moving = (grid.unsettled() & np.isfinite(mean)).ravel()
+    columns["MSD (dB)"] = _marked(_levels(mean, "diverged" if simulated else "unstable"), moving)
     if simulated or grid.draws:
         columns[MARGIN] = list(map(figure, margin.ravel()))
     notes = _draw_notes(grid) + _remarks(grid)
@@ -102,15 +122,18 @@ def gain_table(grid: Grid, reference: str | None = None) -> Table:
     columns = _leading({key: found[key] for key in (*grid.settings, "algorithm")})
     if "step_scale" in found:
         columns["step ×"] = [f"{scale:.3g}" for scale in found["step_scale"]]
-    columns["gain (dB)"] = [
-        "diverged" if row["diverged"] else figure(row["gain_db"], "+.2f") if row["draws"] else "unmatched"
-        for row in rows
-    ]
+    reference = grid.reference_or(reference)
+    own = grid.averaged(grid.columns["diverged"]).mean > 0
+    own = np.delete(own, grid.algorithms.index(reference), axis=-1).ravel()
+    moving = ~found["settled"] & np.isfinite(found["gain_db"])
+    columns["gain (dB)"] = _marked(list(map(_gain, rows, own.tolist())), moving)
     columns[MARGIN] = [figure(row["high_db"] - row["gain_db"]) for row in rows]
     if grid.draws:
-        columns["better in"] = [f"{row['wins']} of {row['draws']}" for row in rows]
+        columns["better in"] = ["-" if row["diverged"] else f"{row['wins']} of {row['draws']}" for row in rows]
     speed = f"at the speed of {grid.reference}" if grid.reference else "with the steps as given, whatever their speed"
-    notes = [f"Gains are in steady-state MSD over {grid.reference_or(reference)}, {speed}.", *_draw_notes(grid)]
+    notes = [f"Gains are in steady-state MSD over {reference}, {speed}.", *_draw_notes(grid)]
+    if moving.any():
+        notes.append(f"{UNSETTLED} A curve has not settled, so this is not the steady gain (raise iterations).")
     if "speed_time" in grid.columns:
         times = grid.columns["speed_time"]
         if np.isnan(times).any():
@@ -120,12 +143,23 @@ def gain_table(grid: Grid, reference: str | None = None) -> Table:
     return _table(grid, columns, notes)
 
 
+def _gain(row: dict[str, Any], itself_diverged: bool) -> str:
+    if row["diverged"]:
+        return "diverged" if itself_diverged else "no reference"
+    return figure(row["gain_db"], "+.2f") if row["draws"] else "unmatched"
+
+
+def _marked(cells: list[str], unsettled: Array) -> list[str]:
+    """The mark goes first, so that decimal points stay in line."""
+    return [f"{UNSETTLED} {cell}" if marked else cell for cell, marked in zip(cells, unsettled, strict=True)]
+
+
 def _table(grid: Grid, columns: dict[str, list[str]], notes: list[str]) -> Table:
     return Table(list(columns), list(zip(*columns.values(), strict=True)), notes, range(len(grid.settings) + 1))
 
 
 def _leading(columns: dict[str, Array]) -> dict[str, list[str]]:
-    return {key: [f"{shown(value):.60}" for value in values.tolist()] for key, values in columns.items()}
+    return {key: list(map(str if key == "algorithm" else shown, values.tolist())) for key, values in columns.items()}
 
 
 def _levels(mean: Array, infinite: str) -> list[str]:
@@ -133,7 +167,7 @@ def _levels(mean: Array, infinite: str) -> list[str]:
 
 
 def _where(grid: Grid, row: dict[str, Any]) -> str:
-    return " at " + ", ".join(f"{key} = {shown(row[key]):.60}" for key in grid.settings) if grid.settings else ""
+    return " at " + ", ".join(f"{key} = {shown(row[key])}" for key in grid.settings) if grid.settings else ""
 
 
 def _draw_notes(grid: Grid) -> list[str]:
@@ -153,7 +187,7 @@ def _remarks(grid: Grid) -> list[str]:
         reasons = dict.fromkeys(notes[grid.columns["theory"] == "none"])
         return [line for reason in list(reasons)[:5] for line in _about(grid, notes == reason, reason.rstrip("."))]
     moving = [line for trend, words in TRENDS.items() for line in _about(grid, _moving(grid, trend), words)]
-    return _about(grid, grid.columns["diverged"] > 0, "trials diverged") + moving
+    return _about(grid, grid.columns["diverged"] > 0, "trials diverged") + [f"{UNSETTLED} {line}" for line in moving]
 
 
 def _about(grid: Grid, holds: Array, remark: str, ending: str = "") -> list[str]:

@@ -12,12 +12,18 @@ LATEX = str.maketrans(
     | {c: f"{{{c}}}" for c in "[]*"}  # after the end of a row, these would be read as its options
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "|": r"\textbar{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "±": r"$\pm$", "×": r"$\times$"}
+    | {"†": r"\dag{}", "…": r"\dots{}"}
 )
 
 
 def printable(text: object) -> str:
     """Users' text with its control characters spelled out, so that it cannot steer a terminal or break a line."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
+
+
+def abridged(text: str, longest: int) -> str:
+    """Cut in the middle, since names that begin alike tend to differ at their ends."""
+    return text if len(text) <= longest else f"{text[: longest // 2]}…{text[len(text) - (longest - 1) // 2 :]}"
 
 
 def figure(value: float, spec: str = ".2f") -> str:

@@ -59,6 +59,8 @@ class Grid:
 
         Draws in which a speed could not be matched are left out. If either diverged in any, there is no mean.
         """
+        if self.trials is None:
+            raise InputError("gains compare simulations; for a sweep by the theory, subtract its theory_msd_db")
         at = [self.algorithms.index(self.reference_or(reference))]
         msd, stderr = self.columns["msd_db"], self.columns["msd_stderr_db"]
         with np.errstate(invalid="ignore"):
@@ -71,6 +73,14 @@ class Grid:
         # Both read the same samples, so their errors are positively correlated, and this overstates that of the gain.
         found = self.averaged(gain, np.hypot(stderr, stderr[..., at]))
         return found, (gain > 0).sum(axis=self._positions(self.draws))
+
+    def unsettled(self, over: Sequence[str] | None = None) -> Array:
+        """Where the curve of any draw is still moving, so that its last fifth is no steady state."""
+        moving = (
+            (self.columns["trend"] != "settled") & (self.columns["diverged"] == 0) if "trend" in self.columns else False
+        )
+        moving = np.broadcast_to(moving, (*map(len, self.axes.values()), len(self.algorithms)))
+        return np.asarray(moving.any(axis=self._positions(self.draws if over is None else over)))
 
     def reference_or(self, given: str | None) -> str:
         if (name := given or self.reference) is None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from difflms.errors import InputError
 from difflms.results.grid import Grid
 from difflms.results.runs import Runs
 
@@ -21,13 +22,21 @@ class Sweep:
     grid: Grid
 
     def __getitem__(self, index: int) -> Runs:
-        return self.runs[index]
+        if isinstance(index, str):
+            raise InputError(f"a sweep's points go by number, as in sweep[0][{index!r}]; to_xarray() has them by value")
+        return self._simulated[index]
 
     def __iter__(self) -> Iterator[Runs]:
-        return iter(self.runs)
+        return iter(self._simulated)
 
     def __len__(self) -> int:
         return len(self.values)
+
+    @property
+    def _simulated(self) -> Sequence[Runs]:
+        if not self.runs:
+            raise InputError("a sweep by the theory has no runs; its figures are in to_pandas() and to_xarray()")
+        return self.runs
 
     def __repr__(self) -> str:
         from difflms.report.sweep_text import sweep_text

@@ -1,6 +1,7 @@
 """Runs one whole experiment, or its sweep."""
 
 import hashlib
+import inspect
 import os
 import shlex
 from collections.abc import Callable, Mapping
@@ -9,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from difflms.errors import InputError
+from difflms.errors import InputError, unknown
 from difflms.files.experiment import Experiment, load_experiment
 from difflms.files.experiment.sweep import with_sweep
 from difflms.report.output import GAIN_FILES, RUN_FILES, SWEEP_FILES, collector_paused, store
@@ -47,6 +48,8 @@ def run_experiment(
     out: a folder for the work as it is done, and then the results and report. The same call continues what is there.
     finished: called with the result before it is stored, so that a full disk cannot cost it.
     """
+    if mat and out is None:
+        raise InputError("--mat needs --out, the folder to store it in; in Python, mat needs out")
     experiment, goal = _loaded(experiment), stderr_goal(stderr_db)
     study = Study(experiment, match_speed, goal, ("small-step" if small_step else "exact") if theory else None)
     keeper = None if out is None else _keeper(Path(out), experiment, study)
@@ -55,14 +58,15 @@ def run_experiment(
             if keeper:
                 held.enter_context(keeper.holding())
                 study.resume(keeper)
-            result = study.run(pool, keeper, progress or (lambda _: None))
+            result: Any = study.run(pool, keeper, progress or (lambda _: None))
         try:
             if finished:
                 finished(result)
         finally:  # nor must a pipe that closed early
             if keeper:
                 flags = ["--no-theory"] * (not theory) + ["--small-step"] * (theory and small_step)
-                flags += ["--stderr-db", str(goal)] * bool(goal)
+                if goal:  # an earlier run into the folder may have gone past this goal
+                    flags += ["--stderr-db", str(goal)] if study.axes else ["--trials", str(result.trials)]
                 flags += [f"--match-speed={study.reference}"] * bool(study.reference)
                 _store(result, experiment, keeper, flags, mat)
     return result
@@ -80,6 +84,11 @@ def sweep(
     if not experiment.spec.sweep:
         raise InputError(f"{experiment.name}: there is no [sweep], so give the values to sweep")
     if simulate:
+        known = list(inspect.signature(run_experiment).parameters)[1:]
+        for option in options.keys() - known:
+            if option in ("trials", "iterations", "seed"):
+                raise InputError(f"{option} is not an option; give it with the values, as in {{{option!r}: [100]}}")
+            raise unknown("option", option, known)
         return run_experiment(experiment, **options)
     from difflms.studies.closed_form import analyze_experiment
     from difflms.studies.theory_sweep import theory_sweep
