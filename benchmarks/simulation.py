@@ -6,6 +6,7 @@ its statistics; the scripts keep the network MSD only.
 
 import tempfile
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -34,8 +35,11 @@ SIZES = [
     (100_000, 2),
     (100_000, 10),
 ]
+# Past this many numbers an iteration, the NumPy script takes minutes.
+MOST_WORK = 6e7
 
 
+@lru_cache(maxsize=2)
 def random_case(nodes, size, is_complex=False, link_var=1e-5):
     """A graph of mean degree 8 whose links have no locality, so that caches get no help."""
     rng = np.random.default_rng(nodes + size)
@@ -98,9 +102,9 @@ def paper_rows():
             size, noisy = len(case.target), case.link_var.any()
             vectors = noisy * (np.count_nonzero(case.link_var) / case.nodes if adaptive else 1)
             limit = normals / ((size + 1 + vectors * size) * (1 + case.is_complex))
-            for trials, threads in [(4096, 1), (4096, 2), (50, 1), (1, 1)]:
-                theirs = [64 * threads, 256 * threads] if trials > 50 else None
-                ours, best = compare(case, adaptive, trials, threads, theirs, 3 if trials > 50 else 30)
+            for trials, threads in [(10_000, 1), (10_000, 2), (50, 1), (1, 1)]:
+                theirs = [each * threads for each in (64, 128, 256)] if trials > 50 else None
+                ours, best = compare(case, adaptive, trials, threads, theirs, 2 if trials > 50 else 30)
                 rates = (f"{rate / 1e6:.1f}" for rate in (best, ours, limit * threads))
                 yield name, "adaptive" if adaptive else "fixed", trials, threads, *rates, f"{ours / best:.1f}"
 
@@ -117,7 +121,7 @@ def size_rows():
             (False, True, 1),
         ]:
             work = nodes * (size + 1) * trials * (1 + is_complex) * (1 + 2 * adaptive)
-            if work > 2e8:
+            if work > MOST_WORK:
                 ratios.append("")
                 continue
             case = replace(

@@ -15,7 +15,12 @@ from difflms.lanes.trace import Slot, current, record
 from difflms.lanes.values import BITS, Lanes, select
 
 Arrays = Mapping[str, NDArray[Any]]
-DTYPES = {"double": np.dtype("f8"), "float": np.dtype("f4"), "i64": np.dtype("i8"), "i32": np.dtype("i4")}
+DTYPES: dict[str, np.dtype[Any]] = {
+    "double": np.dtype("f8"),
+    "float": np.dtype("f4"),
+    "i64": np.dtype("i8"),
+    "i32": np.dtype("i4"),
+}
 CACHE_LINE = 64
 
 
