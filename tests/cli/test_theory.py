@@ -79,3 +79,9 @@ def test_a_small_theory_imports_no_heavy_library():
     code = "import sys, difflms.cli; difflms.cli.main(['theory', 'noise-profile']); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "difflms.theory.analysis" in loaded and not {"scipy", "pandas", "matplotlib", "llvmlite"} & set(loaded)
+
+
+@pytest.mark.parametrize(("kind", "work"), [("theory", "analyze_experiment"), ("design", "design_experiment")])
+def test_a_sweep_with_a_point_too_large_is_refused_before_any_work(tmp_path, monkeypatch, kind, work):
+    monkeypatch.setattr(f"difflms.studies.closed_form.{work}", lambda *_, **__: pytest.fail("a point was worked out"))
+    assert "N = 300,000" in refusal(kind, written(tmp_path, SMALL + '[sweep]\n"network.nodes" = [5, 300000]'))

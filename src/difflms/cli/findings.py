@@ -58,12 +58,13 @@ def find(
 def _design_sweep(work: Callable[..., Any], experiment: Any, as_json: bool) -> None:
     from difflms.files.experiment.sweep import axes_of, combinations, described
     from difflms.report.table import printable
+    from difflms.studies.closed_form import require_a_design
     from difflms.studies.designs import stage
     from difflms.studies.theory_sweep import checked_points
 
     settings, shown = list(combinations(axes_of(experiment))), list[Any]()
     with progress("Design") as advance:
-        for values, point in zip(settings, checked_points(experiment), strict=True):
+        for values, point in zip(settings, checked_points(experiment, require_a_design), strict=True):
             findings = work(point, progress=stage(advance, len(shown), len(settings)))
             text = f"{printable(described(values))}\n{_text('design', findings)}"
             shown.append(_json("design", findings) if as_json else text)

@@ -12,6 +12,7 @@ from difflms.results.findings import Findings, Replacement
 from difflms.studies.designs import Progress, all_algorithms, design_entry, given_algorithms, stage
 from difflms.theory.analysis import analyze
 from difflms.theory.companion import theory_beside
+from difflms.theory.recursion import build
 from difflms.theory.scope import covered_setup
 from difflms.theory.steady import CascadeError
 
@@ -59,6 +60,22 @@ def design_experiment(
     designs |= {key: made[name] for key, (name, _) in wanted.items()}
     theory = {name: _theory(scenario, each, iterations, curve, False) for name, each in algorithms.items()}
     return Findings(scenario, algorithms, theory, iterations, {key: designs[key] for key in experiment.algorithms})
+
+
+def require_room_to_analyze(experiment: Experiment) -> None:
+    """Refuses what `analyze_experiment` would find too large, without its work."""
+    for name, algorithm in given_algorithms(experiment).items():
+        try:
+            setup = covered_setup(experiment.scenario, algorithm)[0]
+        except InputError:
+            continue  # reported as having no theory
+        with experiment.blaming(f"algorithms.{name}"):
+            build(experiment.scenario, setup)
+
+
+def require_a_design(experiment: Experiment) -> None:
+    """Refuses an experiment none of whose algorithms can have a design, without designing any."""
+    _wanted(experiment, given_algorithms(experiment), {})
 
 
 def _wanted(

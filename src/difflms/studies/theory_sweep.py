@@ -9,15 +9,17 @@ from difflms.files.theories import theory_columns
 from difflms.results.findings import Findings
 from difflms.results.grid import grid_of
 from difflms.results.swept import Sweep
-from difflms.studies.designs import Progress, given_algorithms, stage
+from difflms.studies.closed_form import require_room_to_analyze
+from difflms.studies.designs import Progress, stage
 
 FIGURES = ("bias_norm", "time_constant")
 
 
-def checked_points(experiment: Experiment) -> list[Experiment]:
+def checked_points(experiment: Experiment, check: Callable[[Experiment], None]) -> list[Experiment]:
+    """Every point is checked before any is worked out, so that a bad one is refused at once."""
     points = list(points_of(experiment, axes_of(experiment)))
     for point in points:
-        given_algorithms(point)
+        check(point)
         if any(isinstance(entry, Designed) for entry in point.algorithms.values()):
             from difflms.studies.tuning import require_designable  # loads the simulator
 
@@ -32,7 +34,7 @@ def theory_sweep(
     each: Callable[[Findings], None] | None = None,
 ) -> Sweep:
     """`work` is `analyze_experiment` with its options. `each` sees its findings, of which only the figures are kept."""
-    axes, points, summaries = axes_of(experiment), checked_points(experiment), []
+    axes, points, summaries = axes_of(experiment), checked_points(experiment, require_room_to_analyze), []
     for i, point in enumerate(points):
         findings = work(point, progress=stage(progress, i, len(points)), details=False)
         if each:
