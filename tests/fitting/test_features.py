@@ -85,7 +85,13 @@ def test_a_gap_is_predicted_across_but_its_jump_is_not_learnt_from():
 def test_a_bad_model_or_reading_is_refused():
     with pytest.raises(dl.InputError, match="nothing to predict from"):
         dl.fit(RING, series(), lags=0)
-    with pytest.raises(dl.InputError, match="4 times, and this model needs 5"):
+    with pytest.raises(dl.InputError, match="needs 5 times, and the records have 4"):
         dl.fit(RING, series(4))
     with pytest.raises(dl.InputError, match="2 real inputs"):
         dl.Stream(dl.Features(0, ("p", "q"))).sample(1.0, [1.0])
+
+
+def test_gaps_that_leave_nothing_to_learn_from_are_pointed_out():
+    weekdays = series().copy()
+    weekdays[np.arange(len(weekdays)) % 7 > 4] = np.nan
+    assert [any("nothing can be learnt" in n for n in dl.fit(RING, weekdays, lags=p).notes) for p in (4, 5)] == [0, 1]

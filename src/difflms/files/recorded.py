@@ -23,7 +23,7 @@ MOST_COMPLETE = 12
 def joined(source: Any, records: Records, per_node: Any = None, **options: Any) -> tuple[Network, Records]:
     """The network over the records' nodes, in their order, and the records with notes on how the two met.
 
-    `source` is a file, a Network, or None for the default. `options` are those of `network_for`. `per_node` holds
+    `source` is a file or its Chart, a Network, or None for the default. `options` are those of `network_for`. `per_node` holds
     whatever else was given, which cannot list values in a Network's order unless the records have that order too.
     """
     options, notes = {key: value for key, value in options.items() if value is not None}, list(records.notes)
@@ -34,8 +34,13 @@ def joined(source: Any, records: Records, per_node: Any = None, **options: Any) 
         network = default_network(records.names)
         links = "every other" if network.nodes <= MOST_COMPLETE else "four others, picked by the order of their names"
         notes += [f"no network was given, so each node hears {links}"] * (network.nodes > 1)
-    elif isinstance(source, str | os.PathLike):
-        network, lacking = network_for(os.fspath(source), records.names, silent=records.silent, **options)
+    elif isinstance(source, str | os.PathLike | Chart):
+        network, lacking = network_for(
+            source,  # type: ignore[arg-type]
+            records.names,
+            silent=records.silent,
+            **options,
+        )
     else:
         network, lacking = _over(source, records, per_node, options)
     notes += [f"not in the network, and so running alone: {listed(lacking)}"] * bool(lacking)

@@ -12,6 +12,7 @@ from difflms.fitting.node import unmodelled
 from difflms.fitting.reuse import reused
 from difflms.fitting.task import DEFAULT_LAGS, Task, default_entry
 from difflms.parts.algorithm import ATC, Algorithm
+from difflms.problem.checks import Array
 from difflms.problem.links import Links
 from difflms.problem.model import Model
 from difflms.problem.network import Network
@@ -48,7 +49,13 @@ def records_task(
         raise InputError("lags and scaling are for real readings; give complex data as the arrays u and d")
     if len(target) <= features.lags + 1:
         advice = "; use fewer lags" * bool(features.lags)
-        raise InputError(f"the records have {len(target)} times, and this model needs {features.lags + 2}{advice}")
+        raise InputError(f"this model needs {features.lags + 2} times, and the records have {len(target)}{advice}")
+    notes = records.notes
+    if not _has_run(target, features.lags + 1):
+        notes += (
+            f"no node has {features.lags + 1} readings in a row, so nothing can be learnt; "
+            "use fewer lags, or a longer step with --every",
+        )
     scenario = _scenario(network, features.size, False, **known)
     return Task(
         scenario,
@@ -58,9 +65,17 @@ def records_task(
         target,
         inputs,
         seed,
-        records.notes,
+        notes,
         records.options,
     )
+
+
+def _has_run(target: Array, length: int) -> bool:
+    """Whether any node has that many readings with no gap. The first usually has, early on."""
+    for column in (*target[: 100 * length].T, *target.T):
+        if np.diff(np.flatnonzero(np.isnan(column)), prepend=-1, append=len(column)).max() > length:
+            return True
+    return False
 
 
 def _scenario(

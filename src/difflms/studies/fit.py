@@ -41,7 +41,7 @@ def fit(
     `fit(network, table)` makes a model of a pandas frame, an array [T, N], `Records`, or files of tables.
 
     network: a Network, or anything that makes one; a file; or a Scenario, which also gives links and variances.
-        Tables are joined to it by name, and take None for a default.
+        Tables are joined to it by name, and also take a frame of edges or coordinates, or None for a default.
     algorithm: one, or a mapping by name. The default needs no tuning.
     links, seed: effects to apply to messages, and the seed of their random numbers.
     noise_var, regressor_cov: for the rules that need them.
@@ -55,12 +55,21 @@ def fit(
         given["regressor_cov"] = network.model.regressor_cov
         network, known = network.network, given | {key: value for key, value in known.items() if value is not None}
     elif not (network is None or isinstance(network, Network | str | os.PathLike)):
-        network = Network(network)
+        network = _given(network, by_name=d is None)
     if d is None:
         return run_task(_table_task(network, u, algorithm, seed, known, options), progress)
     if options:
         raise InputError(f"{next(iter(options))} does not go with u and d, which are used as they are; pass one table")
     return run_task(array_task(_whole(network), u, d, algorithm, seed, **known), progress, lazy=True)
+
+
+def _given(network: Any, by_name: bool) -> Any:
+    """A frame of edges or coordinates is joined to a table as its file would be."""
+    if by_name and hasattr(network, "iloc"):
+        from difflms.files.graphs.tabular import read_frame
+
+        return read_frame(network) or Network(network)
+    return Network(network)
 
 
 def _whole(network: Any) -> Network:

@@ -219,3 +219,25 @@ def test_public_records_join_their_networks():
     assert network_for(shared_data("chickenpox/hungary_county_centroids.csv"), counties)[1] == []
     stations = read_records(shared_data("molene/RADOMEH.tar.gz"), target="t", missing="mq").names
     assert len(network_for(shared_data("molene/weather_stations.csv"), stations)[1]) == 55 - 46
+
+
+@pytest.mark.parametrize("scale", [1, 0.25])
+def test_the_first_row_of_a_symmetric_matrix_is_not_taken_for_names(saved, scale):
+    matrix = scale * np.array([[0, 4, 2, 3], [4, 0, 0, 5], [2, 0, 0, 0], [3, 5, 0, 0]])
+    network = dl.read_network(saved(pd.DataFrame(matrix).to_csv(header=False, index=False)))
+    assert links(network) == set(zip(*matrix.nonzero(), strict=True))
+
+
+def test_a_labelled_matrix_may_have_nan_on_its_diagonal(saved):
+    table = (LABELLED * [1, 2, 3, 4, 5]).mask(np.eye(5, dtype=bool))
+    assert links(dl.read_network(saved(table.to_csv(na_rep="NaN")))) == both_ways(NAMES)
+
+
+def test_a_misspelt_row_of_a_matrix_is_named(saved):
+    with pytest.raises(dl.InputError, match="the row 'hob'"):
+        dl.read_network(saved(LABELLED.rename(index={"hub": "hob"}).to_csv()))
+
+
+def test_a_frame_of_edges_is_joined_to_a_table_by_name():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 5)), columns=NAMES[::-1])
+    assert links(dl.fit(PAIRS, table).network) == both_ways(NAMES)

@@ -325,3 +325,68 @@ def test_molene_reads_from_its_archive():
     records = read_records(shared_data("molene/RADOMEH.tar.gz"), target="t", missing="mq")
     assert (records.target.shape, len(records.silent)) == ((744, 55), 4)
     assert records.target[[0, -1], records.names.index("22016001")].tolist() == [280.15, 283.95]
+
+
+@pytest.mark.parametrize("mark", [-9999.99, -6999, 8888, 65535, -3276.8, 1e20, 9.96921e36, -3.4028235e38])
+def test_a_loggers_mark_is_refused_with_the_option_that_settles_it(read, mark):
+    table = (WIDE / 100).round(2)
+    marked = table.fillna(mark).to_csv()
+    with pytest.raises(InputError, match=r"line 2: .* far from all") as refusal:
+        read(marked)
+    advised = str(refusal.value).partition("--missing=")[2].partition(",")[0]
+    assert_array_equal(read(marked, missing=advised).target, table)
+
+
+def test_readings_that_are_all_huge_or_merely_reach_a_mark_are_real(read):
+    assert np.nanmax(read((WIDE * 1e20).to_csv()).target) > 1e22
+    assert np.nanmax(read(WIDE.clip(-999, 999).to_csv()).target) == 999
+
+
+@pytest.mark.parametrize("zone", ["Europe/Paris", "Europe/London", "Asia/Kolkata", "America/St_Johns"])
+@pytest.mark.parametrize("step", ["MS", "D"])
+def test_days_and_months_with_a_time_zone_keep_their_dates(read, zone, step):
+    table = WIDE.set_axis(pd.date_range("2019-03-01", periods=60, freq=step, name="time"))
+    for records in read(table.tz_localize(zone).to_csv()), read_records(table.tz_localize(zone)):
+        assert_array_equal(records.times, table.index.to_numpy())
+
+
+@pytest.mark.parametrize("name", ["{node}_{year}.csv", "{year}-{node}.csv", "{node}/{year}.csv", "{year}/{node}.csv"])
+def test_a_nodes_files_of_successive_years_are_one_node(tmp_path, name):
+    table = WIDE.set_axis(pd.date_range("2023-12-01", periods=60, name="time"))
+    for node in table:
+        for year, part in table[node].groupby(table.index.year):
+            (path := tmp_path / name.format(node=node, year=year)).parent.mkdir(exist_ok=True)
+            part.rename("value").to_csv(path)
+    records = read_records(tmp_path)
+    assert records.names == tuple(table)
+    assert_array_equal(records.target, VALUES)
+
+
+def test_stations_numbered_like_years_stay_apart(tmp_path):
+    for number, node in enumerate(WIDE, 2023):
+        WIDE[node].rename("value").to_csv(tmp_path / f"{number}.csv")
+    assert read_records(tmp_path).names == ("2023", "2024", "2025")
+
+
+def test_frames_may_come_by_node_or_as_pivot_leaves_them():
+    assert_is_the_table(read_records({node: WIDE[node].rename("value") for node in WIDE}))
+    assert_is_the_table(read_records(LONG.pivot(index="time", columns="station")))
+
+
+def test_an_hour_column_need_not_follow_the_date(read):
+    assert_is_the_table(read(split_time(date="%Y-%m-%d").assign(hour=TIMES.hour).to_csv(index=False)))
+
+
+def test_iso_weeks_stand_for_their_mondays(read):
+    mondays = pd.date_range("2020-12-07", periods=60, freq="W-MON", name="week")
+    assert_array_equal(read(WIDE.set_axis(mondays).to_csv(date_format="%G-W%V")).times, mondays.to_numpy())
+
+
+def test_times_that_scatter_about_the_hour_are_labelled_by_it():
+    assert_is_the_table(read_records(WIDE.set_axis(TIMES + pd.to_timedelta(np.arange(60) * 7 % 41 - 20, "s"))))
+
+
+def test_times_across_the_columns_are_refused(read):
+    for attempt in (lambda: read(WIDE.T.to_csv()), lambda: read_records(WIDE.T)):
+        with pytest.raises(InputError, match="transpose"):
+            attempt()

@@ -26,7 +26,7 @@ def read_network(
 
 
 def network_for(
-    path: str | Path,
+    path: str | Path | Chart,
     names: Sequence[Hashable],
     *,
     silent: Collection[Hashable] = (),
@@ -39,7 +39,7 @@ def network_for(
     Nodes are joined by whichever naming of the file matches most. A node that the file lacks has no links, and
     the file's other nodes are left out. `silent` nodes have no data, and do not count as anyone's nearest.
     """
-    chart = _read_chart(Path(path))
+    chart = path if isinstance(path, Chart) else _read_chart(Path(path))
     rows = match(names, chart)
     lacking = [str(name) for name, row in zip(names, rows, strict=True) if row < 0]
     if chart.pairs is None or nearest is not None or radius is not None:

@@ -14,7 +14,7 @@ from difflms.files.graphs.coordinates import find_axes, read_coordinates
 from difflms.files.graphs.formats import from_matrix
 from difflms.files.tables.formats import open_sheets
 from difflms.files.tables.layout import is_value
-from difflms.files.tables.sheet import Sheet, fold, labels, text, words
+from difflms.files.tables.sheet import FrameSheet, Sheet, fold, labels, text, words
 from difflms.files.tables.sources import File
 from difflms.problem.checks import Array
 
@@ -44,6 +44,12 @@ def read_table(file: File) -> Chart:
 class _NoNetwork(InputError):
     def __init__(self, sheet: Sheet, reason: str) -> None:
         super().__init__(f"{sheet.name}: {reason}; expected {_KINDS}")
+
+
+def read_frame(frame: Any) -> Chart | None:
+    """The network in a pandas frame that is headed as an edge list or as coordinates."""
+    sheet = FrameSheet("the network's frame", "frame", frame)
+    return _read_sheet(sheet) if _headed_ends(sheet.headings) or find_axes(sheet.headings)[0] else None
 
 
 def _read_sheet(sheet: Sheet) -> Chart:
@@ -80,7 +86,16 @@ def _labelled_matrix(sheet: Sheet) -> Chart | None:
     top = [sheet.header[j] if sheet.header else sheet.sample[j][0] for j in rest]
     side = [fold(cell) for cell in sheet.sample[first][sheet.header is None :] if cell]
     known = set(map(fold, top))
-    if not side or len(known) < len(rest) or len(set(side)) < len(side) or not known.issuperset(side):
+    if not side or len(known) < len(rest) or len(set(side)) < len(side):
+        return None
+    if not known.issuperset(side):
+        if len(side) == len(top) > 2 and 2 * len(known.intersection(side)) > len(side) and sheet.header:
+            odd = next(cell for cell in sheet.sample[first] if cell and fold(cell) not in known)
+            raise InputError(f"{sheet.name}: the row {odd!r} of this adjacency matrix has no column of that name")
+        return None
+    # The first row of any symmetric matrix repeats its first column. Numbers are names only if they could be.
+    corner = sheet.header[first] if sheet.header else sheet.sample[first][0]
+    if all(map(is_value, top)) and (is_value(corner) or not all(re.fullmatch(r"\d+([.,]0+)?", name) for name in top)):
         return None
     if sheet.header is None:
         if not all(is_value(cell) or not cell for j in rest for cell in sheet.sample[j][1:]) or len(rest) < 3:

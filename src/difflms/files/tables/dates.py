@@ -101,6 +101,8 @@ def _formats(cell: str) -> list[str]:
         return [f"{start}{x}{s}{y}{t}{z}".replace("%m", month) for x, y, z in orders for month in months]
     if found := re.fullmatch(r"(\d{8})([T _-])(\d{4}|\d{6})(Z?)", cell):
         return [f"%Y%m%d{found[2]}%H%M{'%S' * (len(found[3]) > 4)}{'%z' * len(found[4])}"]
+    if found := re.fullmatch(r"\d{4}(-?W)\d\d", cell):
+        return [f"%G{found[1]}%V"]
     if found := re.fullmatch(r"(\d+)( .*)?", cell):
         return list(_COMPACT.get(len(found[1]), ()))
     if found := re.fullmatch(rf"(\d{{4}}|\d\d?|{MONTH})([-/. ])(\d{{4}}|\d\d?)", cell, re.I):
@@ -158,6 +160,8 @@ def _clock(cell: str, form: str) -> str:
 
 def _strptime(cells: Any, form: str) -> Array:
     """Arrow does the bulk. It lets 30 February and short years through, so pandas checks what could be those."""
+    if re.search("%[UVW]", form) and not re.search("%[aAuwdj]", form):  # a week stands for its Monday
+        return _strptime(pc.binary_join_element_wise(cells, "1", " "), form + " %u")
     ticks, doubtful = np.full(len(cells), UNREAD), np.ones(len(cells), bool)
     if len(cells) > 2000 and not re.search("%[^YmdHMS]", form):
         quick = pc.strptime(cells, form, "us", error_is_null=True)

@@ -48,7 +48,7 @@ def make_grid(stamps: Stamps, series: list[Array], every: str | None, place: Pla
     elif pooled:
         origin = first - first % DAY if stamps.dated else first
     else:
-        origin = _usual_phase(early, step)
+        origin = _usual_phase(early, step, stamps.dated)
     position = np.subtract(values, origin, out=np.empty(len(values)))
     position /= step
     _require_filled(position, stamps, label := _spell(step, monthly, stamps.dated), place)
@@ -82,10 +82,14 @@ def _commonest(values: Array) -> tuple[float, float]:
     return found[best].item(), counts[best] / len(values)
 
 
-def _usual_phase(early: Array, step: float) -> float:
-    """A time that lies on the same grid as most of the first ones."""
+def _usual_phase(early: Array, step: float, dated: bool) -> float:
+    """A time that lies on the same grid as most of the first ones; a round one, if they only scatter about it."""
     phases = np.round((early - early[0]) / step % 1, 6) % 1
-    return early[(phases == _commonest(phases)[0]).argmax()].item()
+    phase, share = _commonest(phases)
+    away = early / step - np.rint(early / step)
+    if dated and share < 0.5 and DAY % step == 0 and -_SLACK <= away.min() < 0 < away.max() <= _SLACK:
+        return round(early[0] / step) * int(step)
+    return early[(phases == phase).argmax()].item()
 
 
 def _infer_step(series: list[Array], dated: bool) -> tuple[float, bool]:

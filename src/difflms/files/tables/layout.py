@@ -7,6 +7,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
+from difflms.files.tables.numbers import MISSING
+
 MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _VALUE = re.compile(
     rf"[-+−(]?[.,]?\d[-+−\d\s.,:/°º'\"′″’”)etzwnsapmucg]*|(?:[a-z]+,? )?(?:\d\d?[-/. ]+)?{MONTH}[-/., ]+\d.*", re.I
@@ -82,6 +84,8 @@ def find_table(rows: list[Row]) -> tuple[int, int | None, int]:
             return is_full(cells) and len(cells) >= used
         if len(cells) <= max(key, used // 2):
             return False
+        if cells[key] and cells[key] in MISSING:
+            return any(map(is_value, cells))
         return is_value(cells[key]) or (not cells[key] and _repeats_a_value(cells))
 
     start = next((i for i, (_, cells) in enumerate(rows) if is_data(cells)), 0)

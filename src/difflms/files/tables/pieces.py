@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -33,6 +33,7 @@ class Piece:
     nodes: Array
     values: Array
     rows: Array | None  # the sheet's rows that were kept, if some were empty
+    is_own: bool  # whether the table is one node's, and does not name it
 
     def where(self, row: int) -> str:
         return self.sheet.where(row if self.rows is None else self.rows[row])
@@ -46,13 +47,7 @@ def read_pieces(sources: Any, wishes: Wishes, notes: list[str]) -> list[Piece]:
     headings = [[fold(sheet.headings[j]) for j in roles.values] for sheet, roles in tables]
     per_file = len(tables) > 1 and all(len(names) == 1 for names in headings)
     per_file = per_file and len({names[0] for names in headings}) < len(tables)
-    stems = [sheet.stem for sheet, _ in tables]
-    if len(set(stems)) == 1 and len(tables) > 1:  # north/data.csv, south/data.csv
-        stems = [Path(sheet.name).parent.name or sheet.stem for sheet, _ in tables]
-    pieces = [
-        _piece(sheet, roles, stem if roles.named or per_file else None, wishes)
-        for (sheet, roles), stem in zip(tables, stems, strict=True)
-    ]
+    pieces = [_piece(sheet, roles, sheet.stem if roles.named or per_file else None, wishes) for sheet, roles in tables]
     if skipped := [(sheet, *row) for sheet, _ in tables for row in sheet.skipped]:
         sheet, line, cells = max(skipped, key=lambda row: len([cell for cell in row[2] if cell]))
         shown = f"{sheet.name}, line {line}: {' '.join(cells).strip()!r:.60}"
@@ -105,6 +100,12 @@ def _is_timed(sheet: Sheet) -> bool:
 
 def _sheets(sources: Any, strays: list[str]) -> Iterator[tuple[Sheet, bool]]:
     """Each table, and whether the user named it itself."""
+    if isinstance(sources, Mapping):
+        for name, frame in sources.items():
+            if not hasattr(frame, "iloc"):
+                raise InputError(f"records: expected a pandas frame for {name!r}, got {type(frame).__name__}")
+            yield FrameSheet(f"the frame {name!r}", str(name), frame), True
+        return
     alone = isinstance(sources, str | os.PathLike) or hasattr(sources, "iloc") or not hasattr(sources, "__iter__")
     for source in [sources] if alone else sources:
         if hasattr(source, "iloc"):
@@ -157,21 +158,24 @@ def _piece(sheet: Sheet, roles: Roles, own_name: str | None, wishes: Wishes) -> 
         if len(set(map(fold, names))) < len(names):
             twice = next(name for i, name in enumerate(names) if fold(name) in set(map(fold, names[:i])))
             raise InputError(f"{sheet.name}: two columns are called {twice!r}; rename or remove one")
+    is_own = roles.node is None and own_name is not None
     if not absent:
-        return Piece(sheet, roles, time, names, nodes, values, None)
+        return Piece(sheet, roles, time, names, nodes, values, None, is_own)
     filled = ~np.isnan(values).all(axis=(1, 2))
     for lacks, what, option in absent:
         for row in np.flatnonzero(lacks & filled)[:1]:
             raise InputError(f"{sheet.where(row)}: has readings but no {what}; mend the row, or check {option}")
     rows = np.flatnonzero(~np.any([lacks for lacks, _, _ in absent], axis=0))
     nodes = nodes if roles.node is None else nodes[rows]
-    return Piece(sheet, roles, [column.take(rows) for column in time], names, nodes, values[rows], rows)
+    return Piece(sheet, roles, [column.take(rows) for column in time], names, nodes, values[rows], rows, is_own)
 
 
 def _hints(sheet: Sheet, roles: Roles, wishes: Wishes) -> dict[int, Any]:
     hints = {} if roles.node is None else {roles.node: pa.dictionary(pa.int32(), pa.string())}
     first = "".join(sheet.sample[roles.time[0]][:1]) if len(roles.time) == 1 and not wishes.date_format else ""
     if found := re.fullmatch(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:[\d:.]+(Z|[-+][\d:]+)?)?", first):
+        if found[1] not in (None, "Z") and len({cell[10:19] for cell in sheet.sample[roles.time[0]]}) == 1:
+            return hints  # days by the local clock, which UTC would lose
         hints[roles.time[0]] = pa.timestamp("us", found[1] and "UTC")
     return hints
 

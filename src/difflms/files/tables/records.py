@@ -8,16 +8,15 @@ import pyarrow as pa
 
 from difflms.errors import InputError
 from difflms.files.tables.grid import Grid, make_grid
+from difflms.files.tables.naming import name_files
 from difflms.files.tables.pieces import Piece, listed, natural, read_pieces
 from difflms.files.tables.roles import Wishes
+from difflms.files.tables.sentinels import refuse_sentinels
 from difflms.files.tables.sheet import fold, text
 from difflms.files.tables.stamps import Stamps, read_stamps
 from difflms.problem.checks import Array
 from difflms.problem.limits import require_memory
 from difflms.results.records import Records, silent_nodes
-
-_NINES = (99.9, 99.99, 999, 999.9, 999.99, 9999, 9999.9, 99999, 999999, 32767, 32768)
-_SENTINELS = (*_NINES, -99, *(-value for value in _NINES))
 
 
 def read_records(
@@ -31,7 +30,7 @@ def read_records(
     missing: str | float | Sequence[str | float] = (),
     every: str | float | None = None,
 ) -> Records:
-    """Read tables of readings: files, folders and archives, or a pandas frame.
+    """Read tables of readings: files, folders and archives, or pandas frames, alone or in a mapping by node.
 
     A table is wide (a column per node), long (a column names the node of each row), or one node's own.
     `time`, `node`, `target` and `inputs` name columns; `date_format` is a `strptime` format; `missing` lists further
@@ -41,10 +40,8 @@ def read_records(
     node, target = (None if name is None else str(name) for name in (node, target))
     wishes = Wishes(_texts(time), node, target, _texts(inputs), _texts(missing), date_format)
     notes: list[str] = []
-    pieces = read_pieces(sources, wishes, notes)
-    names, nodes = _number_nodes(pieces)
-    nodes = [node for node, piece in zip(nodes, pieces, strict=True) if len(piece.values)]
-    pieces = [piece for piece in pieces if len(piece.values)]
+    tables = read_pieces(sources, wishes, notes)
+    pieces = [piece for piece in tables if len(piece.values)]
     starts = np.cumsum([0, *(len(piece.values) for piece in pieces)])
 
     def place(row: int) -> str:
@@ -52,10 +49,13 @@ def read_records(
         return pieces[i].where(row - starts[i])
 
     stamps = _stamps(pieces, date_format, place)
+    ends = np.cumsum([len(piece.values) for piece in tables])
+    names, nodes = _number_nodes(name_files(tables, np.split(stamps.values, ends[:-1]), stamps.dated))
+    nodes = [node for node, piece in zip(nodes, tables, strict=True) if len(piece.values)]
     series = _some_series(nodes, np.split(stamps.values, starts[1:-1]))
     grid = make_grid(stamps, series, None if every is None else str(every), place)
     if "none" not in map(fold, wishes.missing):
-        _refuse_sentinels(pieces)
+        refuse_sentinels(pieces)
     filler = _Filler(pieces, nodes, np.split(grid.slots, starts[1:-1]), names, grid, stamps)
     values = filler.fill(average=every is not None)
     first = pieces[0]
@@ -114,21 +114,6 @@ def _some_series(nodes: list[Array], times: list[Array]) -> list[Array]:
             counts = np.bincount(node[:: 1 + len(node) // 200_000, 0])
             series += [time[node[:, 0] == k] for k in np.argsort(-counts, kind="stable")[:4] if counts[k]]
     return series
-
-
-def _refuse_sentinels(pieces: list[Piece]) -> None:
-    """Stop at a value such as -999 that lies far from all the others, unless the user has spoken of it."""
-    for k in range(pieces[0].values.shape[2]):
-        parts = [piece.values[:, :, k] for piece in pieces]
-        ends = [end.reduce([end.reduce(part, axis=None) for part in parts]) for end in (np.fmin, np.fmax)]
-        for value in set(ends) & set(_SENTINELS):
-            rest = np.concatenate([part[~np.isin(part, _SENTINELS) & ~np.isnan(part)] for part in parts])
-            if rest.size and (max(rest.min() - value, value - rest.max()) > np.ptp(rest) or value < 0 <= rest.min()):
-                piece, part = next(pair for pair in zip(pieces, parts, strict=True) if (pair[1] == value).any())
-                raise InputError(
-                    f"{piece.where(np.argwhere(part == value)[0, 0])}: {value:g} lies far from all other values and "
-                    f"looks like the mark of a missing one; pass --missing={value:g}, or --missing none if it is real"
-                )
 
 
 class _Filler:
@@ -194,7 +179,7 @@ class _Filler:
         if not piece.time:
             advice = "name the time column with --time"
         if piece.roles.node is None and piece is earlier:
-            advice += "; if the rows are different nodes', name the column that says so with --node"
+            advice += "; if another column tells the rows apart, name it with --node, or add it to --time"
         elif not piece.roles.named and piece is not earlier:
             advice += "; if each file is one node's, name the column to predict with --target"
         return InputError(

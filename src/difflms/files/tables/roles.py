@@ -23,7 +23,8 @@ _COUNTER = re.compile(
 )
 _NODE = re.compile(r"(node|station|sensor|site|device|location|mote|stn)( ?(id|name|no|nr|number|code))?")
 _DATE = re.compile(
-    rf"\d{{1,4}}([-/.] ?)\d\d?\1\d{{1,4}}(?!\d)|\d{{4}}-\d\d$|(.*\W)?{MONTH}[-/., ]+\d|(19|20)\d{{6}}(T?\d{{4,6}})?Z?$",
+    rf"\d{{1,4}}([-/.] ?)\d\d?\1\d{{1,4}}(?!\d)|\d{{4}}-W?\d\d$|(.*\W)?{MONTH}[-/., ]+\d"
+    r"|(19|20)\d{6}(T?\d{4,6})?Z?$",
     re.I,
 )
 _PLAIN = re.compile(r"-?\d{1,7}([.,]\d+)?")
@@ -80,6 +81,8 @@ def _find_columns(sheet: Sheet, names: Sequence[str], option: str) -> list[int]:
 def find_roles(sheet: Sheet, wishes: Wishes) -> Roles:
     if sheet.header is None and _first_row_names_nodes(sheet):
         sheet.promote_first_row()
+    if _runs_across(sheet):
+        raise InputError(f"{sheet.name}: the times run across the columns; transpose it, so that each row is one time")
     time = _find_columns(sheet, wishes.time, "--time")
     node = None if wishes.node is None else find_column(sheet, wishes.node, "--node")
     target = [] if wishes.target is None else [find_column(sheet, wishes.target, "--target")]
@@ -104,6 +107,14 @@ def find_roles(sheet: Sheet, wishes: Wishes) -> Roles:
         choices = ", ".join(sheet.headings[j] for j in values[:30])
         raise InputError(f"{sheet.name}: name the column to predict with --target; choose from {choices}")
     return Roles(time, node, values + inputs, node is not None or bool(inputs), unused)
+
+
+def _runs_across(sheet: Sheet) -> bool:
+    """Whether the first row holds dates, and the first column does not."""
+    first = sheet.header or [cells[0] for cells in sheet.sample if cells]
+    dates = [cell for cell in first[-20:] if not cell.isdecimal() and _DATE.match(cell)]
+    is_dated = len(dates) > 3 and len(dates) >= len(first[-20:]) - 2
+    return is_dated and not any(_mostly(cells[1:], _DATE) for cells in sheet.sample[:2])
 
 
 def _first_row_names_nodes(sheet: Sheet) -> bool:
@@ -174,7 +185,8 @@ def _clock_parts(sheet: Sheet, date: list[int], free: list[int]) -> list[int]:
     """The hour, minute and second that follow a date. Beside dates that never repeat, HR is a reading."""
     days = list(zip(*(sheet.sample[j] for j in date), strict=True))
     found: list[int] = []
-    for j, part in enumerate(list(PARTS)[3:], max(date) + 1):
+    hours = (j for j in free if words(sheet.headings[j]) == "hour" and len(set(days)) < len(days))
+    for j, part in enumerate(list(PARTS)[3:], next(hours, max(date) + 1)):
         name = words(sheet.headings[j]) if j in free and _is_whole(sheet, j) else ""
         is_named = part_named(name) == part or (not found and name in ("time", "hhmm"))
         if not is_named or (len(name) < 4 and len(set(days)) == len(days)):

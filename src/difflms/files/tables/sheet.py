@@ -106,7 +106,7 @@ class FrameSheet(Sheet):
         index = frame.index
         counts_rows = index.names == [None] and pd.api.types.is_integer_dtype(index)
         levels = [] if counts_rows else [index.get_level_values(i) for i in range(index.nlevels)]
-        header = [str(level.name or "") for level in levels] + [str(heading).strip() for heading in frame.columns]
+        header = [str(level.name or "") for level in levels] + _headings(frame.columns)
         self._columns = [_arrow(column) for column in (*levels, *(column for _, column in frame.items()))]
         count = max(8, min(200, 10_000 // max(len(header), 1)))
         sample = [[(cell or "").strip() for cell in text(column[:count]).to_pylist()] for column in self._columns]
@@ -114,6 +114,13 @@ class FrameSheet(Sheet):
 
     def _fetch(self, plain: Sequence[int], numeric: Sequence[int], missing: Sequence[str]) -> list[Any]:
         return [self._columns[j] for j in (*plain, *numeric)]
+
+
+def _headings(columns: Any) -> list[str]:
+    """Of several levels of headings, as `pivot` and `unstack` leave them, those that tell the columns apart."""
+    levels = [columns.get_level_values(i) for i in range(columns.nlevels)]
+    levels = [level for level in levels if level.nunique() > 1] or levels[-1:]
+    return [" ".join(map(str, parts)).strip() for parts in zip(*levels, strict=True)]
 
 
 def _arrow(column: Any) -> Any:
@@ -159,7 +166,7 @@ def _matrix(columns: list[Any], rows: int) -> tuple[Array, bool]:
     def copy(batch: Any, end: int) -> bool:
         if not len(batch):
             return False
-        matrix[end - len(batch) : end] = block = np.asarray(batch.to_tensor(null_to_nan=True, row_major=False))
+        matrix[end - len(batch) : end] = block = np.asarray(batch.to_tensor(null_to_nan=True, row_major=True))
         return bool(np.isinf(block).any())
 
     ends = np.cumsum([len(batch) for batch in batches])

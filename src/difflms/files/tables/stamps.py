@@ -1,8 +1,9 @@
 """The time of each row, from one column or several."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -68,7 +69,9 @@ def _without_midnight(cells: Any) -> Any:
 def _one_column(column: Any, date_format: str | None, place: Place) -> Stamps:
     if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
         zone = getattr(column.type, "tz", None)
-        return Stamps(column.cast(pa.timestamp("us", zone), safe=False).cast(pa.int64()).to_numpy(), True, bool(zone))
+        column = column.cast(pa.timestamp("us", zone), safe=False)
+        stamps = Stamps(column.cast(pa.int64()).to_numpy(), True, bool(zone))
+        return _in_local_days(stamps, lambda: pc.local_timestamp(column).cast(pa.int64()).to_numpy())
     if pa.types.is_floating(column.type):
         with suppress(pa.ArrowInvalid):
             column = column.cast(pa.int64())
@@ -83,7 +86,24 @@ def _one_column(column: Any, date_format: str | None, place: Place) -> Stamps:
             return _counted(_numbers(cells, place))
     dates = parse_dates(cells, date_format, place)
     note = _century_note(dates.ticks) if "%y" in (dates.date_format or "") else None
-    return Stamps(dates.ticks, True, dates.zoned, dates.date_format, note)
+    stamps = Stamps(dates.ticks, True, dates.zoned, dates.date_format, note)
+    return _in_local_days(stamps, lambda: dates.ticks + _offsets(cells))
+
+
+def _in_local_days(stamps: Stamps, local: Callable[[], Array]) -> Stamps:
+    """Readings that all fall at one hour of the local clock keep their own dates: in UTC, 1 May can be in April."""
+    if not stamps.zoned or len(np.unique(stamps.values[:1000] % DAY)) > 12:
+        return stamps
+    values = local()
+    is_daily = not np.ptp(values % DAY) and (values != stamps.values).any()
+    return replace(stamps, values=values, zoned=False) if is_daily else stamps
+
+
+def _offsets(cells: Any) -> Array:
+    """How far ahead of UTC each time says that it is."""
+    found = pc.extract_regex(cells, r":.*(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?$").flatten()
+    hours, minutes = (pc.utf8_lpad(part, 1, "0").cast(pa.int64()).fill_null(0).to_numpy() for part in found[1:])
+    return np.where(pc.equal(found[0], "-").fill_null(False).to_numpy(), -60, 60) * SECOND * (60 * hours + minutes)
 
 
 def _numbers(cells: Any, place: Place) -> Array:
@@ -172,4 +192,4 @@ def _calendar(parts: dict[str, Any], place: Place) -> Stamps:
 
 def _century_note(ticks: Array) -> str:
     first, last = np.array([ticks.min(), ticks.max()], "M8[us]").astype("M8[Y]")
-    return f"two-digit years are read as {first} to {last}"
+    return f"two-digit years are read as {first}" + f" to {last}" * bool(last != first)
