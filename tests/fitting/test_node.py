@@ -31,6 +31,14 @@ def test_nodes_wired_by_hand_equal_fit(name, complex, missing):
     np.testing.assert_allclose([node.estimate for node in nodes], fit.estimates, rtol=0, atol=1e-10)
 
 
+@pytest.mark.parametrize("name", ["atc", "guarded"])
+def test_nodes_that_all_hear_each_other_equal_the_one_mean_that_fit_takes(name):
+    (u, d, _), network = regression(60, missing=0.1), dl.generate("complete", 6)
+    nodes = [dl.Node(network, k, ALGORITHMS[name], size=3) for k in range(6)]
+    predictions = [play(nodes, list(zip(u[t], d[t], strict=True))) for t in range(len(d))]
+    np.testing.assert_allclose(predictions, dl.fit(network, u, d, ALGORITHMS[name]).predictions, rtol=0, atol=1e-10)
+
+
 @pytest.mark.parametrize(("lags", "inputs", "scale"), [(3, 0, True), (1, 2, True), (2, 2, False)])
 def test_nodes_that_make_their_own_lags_equal_fit(lags, inputs, scale):
     table = records(series(80, missing=0.1), regression(80, missing=0.1)[0][:, :, :inputs])

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from difflms.fitting.features import Sampler
+from difflms.fitting.scoring import Tally
 from difflms.fitting.task import Task
 from difflms.lanes import isnan, total, where
 from difflms.lanes.control import loop, span
@@ -30,11 +31,12 @@ class Hindsight:
         self.task, features, (times, nodes) = task, task.features, task.target.shape
         self._chunk = min(times, max(1, CHUNK_BYTES // (8 * nodes * (features.size + 3))))
         self.sampler = None if features.plain else Sampler(features, task.target, task.inputs, self._chunk)
-        self.last_value, self.pooled = np.empty_like(task.target), np.empty_like(task.target)
+        self._guesses = np.empty_like(task.target[: self._chunk])
+        self.last_value, self.pooled = (Tally(task.target, self._guesses) for _ in range(2))
         self.estimate = np.zeros(features.size, task.target.dtype)
         self._rows = np.empty((self._chunk * nodes, features.size + 1), task.target.dtype)
         samples = self.sampler.samples if self.sampler else {"u": task.inputs}
-        arrays = {"target": task.target, "last value": self.last_value, "pooled": self.pooled, "rows": self._rows}
+        arrays = {"target": task.target, "guesses": self._guesses, "rows": self._rows}
         arrays |= {"last": np.zeros(nodes, task.target.dtype), "w": self.estimate, "nodes": np.array([nodes])}
         form = features.size, task.scenario.complex, features.plain
         self._gather, self._predict = (_kernel(*form, predicts).bind(arrays | samples) for predicts in (False, True))
@@ -44,6 +46,7 @@ class Hindsight:
         gram = np.zeros((self._rows.shape[1],) * 2, self._rows.dtype)
         for start, stop in self._chunks():
             self._gather(start, stop)
+            self.last_value.add(start, stop)
             rows = self._rows[: (stop - start) * nodes]
             with np.errstate(all="ignore"):
                 gram += rows.conj().T @ rows
@@ -51,7 +54,16 @@ class Hindsight:
         self.estimate[:] = _least_squares(gram)
         for start, stop in self._chunks():
             self._predict(start, stop)
+            self.pooled.add(start, stop)
             yield (1 + stop / times) / 2
+
+    def predictions(self) -> Array:
+        """Those of least squares, made again: they are seldom wanted, and as large as the table."""
+        made = np.empty_like(self.task.target)
+        for start, stop in self._chunks():
+            self._predict(start, stop)
+            made[start:stop] = self._guesses[: stop - start]
+        return made
 
     def _chunks(self) -> Iterator[tuple[int, int]]:
         times = len(self.task.target)
@@ -86,10 +98,10 @@ def _kernel(size: int, is_complex: bool, plain: bool, predicts: bool) -> Kernel:
                 u = table("u", (size,), is_complex)[at if plain else row].get()
                 base, unit = (0.0, 1.0) if plain else (table("base")[row].get(), table("unit")[row].get())
                 if predicts:
-                    cell("pooled", at).set(base + unit * (u @ table("w", (size,), is_complex)[0].get()))
+                    cell("guesses", row).set(base + unit * (u @ table("w", (size,), is_complex)[0].get()))
                     continue
                 y, last, unknown = cell("target", at).get(), cell("last", k), isnan(base + total(u))
-                cell("last value", at).set(where(unknown, float("nan"), last.get()))
+                cell("guesses", row).set(where(unknown, float("nan"), last.get()))
                 last.set(where(isnan(y), last.get(), y))
                 unknown |= isnan(y)
                 line = table("rows", (size + 1,), is_complex)[row]

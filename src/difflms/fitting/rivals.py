@@ -43,7 +43,7 @@ class Rivals:
         alone = {name: score(task.target, each.predictions, each.estimates) for name, each in lone.items()}
         if task.features.inputs:
             sound = [lone[name].predictions for name, scored in alone.items() if not scored.diverged.any()]
-            self._find_noisy(self._explained(sound[0] if sound else self._hindsight.pooled))
+            self._find_noisy(self._explained(sound[0] if sound else self._hindsight.predictions()))
         names, zeros = task.scenario.network.names, np.zeros(task.scenario.nodes)
         return Assessment(
             last_value=last_value,
@@ -56,7 +56,7 @@ class Rivals:
 
     def _from_readings(self) -> Iterator[float]:
         yield from self._hindsight.steps()
-        self._scores = [score(self._task.target, each) for each in (self._hindsight.last_value, self._hindsight.pooled)]
+        self._scores = [self._hindsight.last_value.score(), self._hindsight.pooled.score()]
         self._spells += [(*spell, "frozen") for spell in frozen_spells(self._real)]
         if not self._task.features.inputs:
             self._find_noisy(None)

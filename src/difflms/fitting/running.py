@@ -1,13 +1,14 @@
 """One algorithm's pass over recorded data: the simulator's kernel, one lane wide."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from difflms.engine.adapt import Adaptation
 from difflms.engine.network import Observer, each_weight, network_kernel
-from difflms.engine.recipe import Recipe, prepare
+from difflms.engine.recipe import Exchange, Recipe, prepare
 from difflms.fitting.features import Sampler
 from difflms.fitting.reuse import reused
 from difflms.fitting.task import Outcome, Task
@@ -19,6 +20,7 @@ from difflms.parts.guarded import guarded_rls, influence
 from difflms.parts.setup import Setup
 from difflms.problem.checks import Array
 from difflms.problem.limits import require_memory
+from difflms.problem.network import Network
 from difflms.problem.scenario import Scenario
 
 # A chunk of samples stays in cache between being made and being used.
@@ -61,7 +63,15 @@ def fixed_weights(setup: Setup) -> Array | None:
 
 def _prepared(setup: Setup, scenario: Scenario, gaps: bool) -> tuple[Recipe, Arrays, tuple[tuple[str, int], ...]]:
     recipe, numbers = prepare(setup, scenario, gaps=gaps)
+    if _takes_one_mean(recipe, setup, scenario.network):
+        recipe = replace(recipe, a2=Exchange("a2", central=True))
     return recipe, numbers.tables(), tuple(numbers.counts().items())
+
+
+def _takes_one_mean(recipe: Recipe, setup: Setup, network: Network) -> bool:
+    """Whether all nodes hear all others perfectly and weigh them alike, so that one mean serves them all."""
+    is_perfect = recipe.a2 == Exchange("a2") and not (recipe.lossy or recipe.quantizer or recipe.a1)
+    return is_perfect and network.links == network.nodes**2 and not np.ptp(np.asarray(setup.a2))
 
 
 def _layout(kernel: Kernel, counts: tuple[tuple[str, int], ...]) -> Layout:

@@ -18,17 +18,28 @@ DIVERGED = 1e6
 
 def score(target: Array, predictions: Array, estimates: Array | None = None) -> Score:
     """Over the cells where both are known. A filter that has gone to NaN shows in its last `estimates`."""
-    times, nodes = target.shape
-    by_node, curve = np.zeros((3, nodes)), np.empty(times)
-    arrays = {"target": target, "predictions": predictions, "by node": by_node, "curve": curve}
-    _kernel(target.dtype.kind == "c").bind(arrays | {"nodes": np.array([nodes])})(0, times)
-    errors, counts, power = by_node
-    with np.errstate(all="ignore"):
-        diverged = errors > DIVERGED * (power + power.sum() / nodes)
-        if estimates is not None and not np.isfinite(estimates.sum()):
-            diverged |= ~np.isfinite(estimates).all(axis=1)
-        errors[diverged] = np.nan
-        return Score(float(errors.sum() / counts.sum()), errors / counts, counts.astype(int), curve, diverged)
+    tally = Tally(target, predictions)
+    tally.add(0, len(target))
+    return tally.score(estimates)
+
+
+class Tally:
+    """Sums for a score. `add(start, stop)` takes those times' predictions from the first rows of `predictions`."""
+
+    def __init__(self, target: Array, predictions: Array) -> None:
+        times, nodes = target.shape
+        self._by_node, self._curve = np.zeros((3, nodes)), np.empty(times)
+        arrays = {"target": target, "predictions": predictions, "by node": self._by_node, "curve": self._curve}
+        self.add = _kernel(target.dtype.kind == "c").bind(arrays | {"nodes": np.array([nodes])})
+
+    def score(self, estimates: Array | None = None) -> Score:
+        errors, counts, power = self._by_node
+        with np.errstate(all="ignore"):
+            diverged = errors > DIVERGED * (power + power.sum() / len(power))
+            if estimates is not None and not np.isfinite(estimates.sum()):
+                diverged |= ~np.isfinite(estimates).all(axis=1)
+            errors[diverged] = np.nan
+            return Score(float(errors.sum() / counts.sum()), errors / counts, counts.astype(int), self._curve, diverged)
 
 
 @cache
@@ -38,7 +49,8 @@ def _kernel(is_complex: bool) -> Kernel:
         for t in loop(start, stop):
             total, count = Local(value=0.0), Local(value=0.0)
             for k in loop(0, nodes):
-                y, guess = (table(name, (), is_complex)[t * nodes + k].get() for name in ("target", "predictions"))
+                y = table("target", (), is_complex)[t * nodes + k].get()
+                guess = table("predictions", (), is_complex)[(t - start) * nodes + k].get()
                 known = ~isnan(error := abs2(y - guess))
                 for row, value in enumerate((error, 1.0, abs2(y))):
                     sums[row * nodes + k].add(where(known, value, 0.0))

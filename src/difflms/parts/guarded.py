@@ -22,9 +22,9 @@ from difflms.problem.network import Network
 # The prior precision of a coefficient on a lag, which is a pure number and seldom exceeds one.
 LAG_PRECISION = 2.0
 # The shared (J, h) is a mean over nodes and not a sum, so its prior counts for less.
-SHARED_PRIOR = 0.35
+SHARED_PRIOR = 0.6
 # Before any evidence a node's reliance on the shared model is one, and this is the precision of that belief.
-FAITH = 3.0
+FAITH = 5.0
 # Error power is tracked slowly, so that calm spells get no extra weight, and quickly, to notice a fault.
 SLOW, QUICK = 0.005, 0.1
 # One error counts as at most this many times the usual power.
