@@ -196,3 +196,12 @@ def test_misuse_from_python_is_named(tmp_path):
     ):
         with pytest.raises(dl.InputError, match=message):
             misuse()
+
+
+@pytest.mark.parametrize("names", [("甲", "乙"), ("x" * 70 + "1", "x" * 70 + "2")])
+def test_matlab_gets_every_swept_key_under_a_name_that_it_can_read(tmp_path, names):
+    text = SWEEP.split("[sweep]")[0].replace(".mine", f'."{names[0]}"').replace(".rival", f'."{names[1]}"')
+    values = {f"algorithms.{name}.step": [step] for name, step in zip(names, (0.1, 0.2), strict=True)}
+    dl.sweep(written(tmp_path, text), values, simulate=False).save(tmp_path / "out.mat")
+    keys = {key: each.item() for key, each in loadmat(tmp_path / "out.mat").items() if key.startswith("algorithms_")}
+    assert list(keys.values()) == [0.1, 0.2] and all(re.fullmatch(r"\w{1,63}", key, re.ASCII) for key in keys)

@@ -3,7 +3,8 @@
 import io
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ Variables = dict[str, tuple[Any, Any]]  # each name's dimensions and values
 
 RESULTS = "results.nc"
 MAT = "results.mat"
+MATLAB_NAME = 63
 # A spreadsheet takes a cell that starts with one of these for a formula.
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -94,20 +96,22 @@ def load(path: str | os.PathLike[str]) -> Dataset:
 
 
 def save_mat(result: Dataset, path: Path) -> None:
-    """Each variable, coordinate and attribute under its own name. Text becomes cell arrays.
-
-    MATLAB's names have letters, digits and underscores only, so a swept key's other characters become underscores.
-    """
+    """Each variable, coordinate and attribute under its own name. Text becomes cell arrays."""
     from scipy.io import savemat
 
-    arrays = {
-        re.sub(r"\W", "_", name, flags=re.ASCII): (
-            variable.values.astype(str).astype(object) if variable.dtype.kind in "OUM" else variable.values
-        )
-        for name, variable in result.variables.items()
-    }
+    arrays: dict[str, Array] = {}
+    for name, variable in result.variables.items():
+        values = variable.values.astype(str).astype(object) if variable.dtype.kind in "OUM" else variable.values
+        arrays[_matlab_name(name, arrays)] = values
     with atomically(path) as scratch:
         savemat(scratch, result.attrs | arrays, oned_as="column")
+
+
+def _matlab_name(name: str, taken: Container[str]) -> str:
+    """MATLAB's names are short, and have letters, digits and underscores only, which a swept key need not."""
+    plain = re.sub(r"\W", "_", name, flags=re.ASCII)
+    endings = chain([""], (f"_{number}" for number in count(2)))
+    return next(found for end in endings if (found := plain[: MATLAB_NAME - len(end)] + end) not in taken)
 
 
 def save_csv(columns: Mapping[str, Any], path: Path) -> None:
