@@ -113,3 +113,15 @@ def test_messages_without_names_and_a_size_against_the_model_are_refused():
         node.combine([node.message()])
     with pytest.raises(dl.InputError, match="come from the scenario"):
         dl.Node(dl.Scenario(DIRECTED, dl.Model([1, 2])), 0, dl.CTA(0.1), size=3)
+
+
+@pytest.mark.parametrize("size", [2, 12])
+@pytest.mark.parametrize("algorithm", [dl.Alone(0.1), dl.ATC(0.1)])
+def test_an_infinite_sample_is_refused_and_changes_nothing(size, algorithm):
+    node, u = dl.Node(DIRECTED, 0, algorithm, size=size), np.ones(size)
+    before = node.snapshot()
+    for sample in [(np.r_[u[1:], -np.inf], 1.0), (u, np.inf), (np.r_[np.nan, u[1:] * np.inf], 1.0), (u, [1.0])]:
+        with pytest.raises(dl.InputError, match="a sample"):
+            node.adapt(*sample)
+    np.testing.assert_equal(node.snapshot(), before)
+    assert node.adapt(u, 1.0) == 0

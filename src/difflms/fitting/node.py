@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 from difflms.engine.recipe import prepare
 from difflms.engine.single import PHASES, node_kernel
@@ -21,6 +22,7 @@ from difflms.problem.network import Name, Network
 from difflms.problem.scenario import Scenario
 
 Inbox = Mapping[Any, Any]
+INFINITE = "a sample cannot be infinite; None or NaN marks a missing one"
 
 
 def unmodelled(network: Network, size: int, complex: bool = False) -> Scenario:
@@ -71,13 +73,16 @@ class Node:
         layout = Layout([kernel], numbers.counts())
         require_memory(layout.bytes, "this node", "use a smaller model")
         self._memory = Memory(layout, numbers.tables() | streams)
-        self._run = self._memory.bind(kernel, {"u": self._u, "d": self._d, "heard": self._heard})
+        given = {"u": self._u, "d": self._d, "heard": self._heard, "refused": (refused := np.zeros(1))}
+        self._run, self._refused, self._own = self._memory.bind(kernel, given), refused.data, self._u[0]
+        self._plain = self._own.dtype, self._own.shape  # a sample like this needs only the kernel's own check
         self._outboxes = {e.name: self._memory.values(f"{e.name}.outbox") for e in self._recipe.exchanges}
         self._estimate, self._prediction = self._memory.values("w")[0], self._memory.values("prediction")
         self._phases = [phase for phase in ("a1", "adapt", "a2") if phase == "adapt" or phase in self._outboxes]
         self._shared = np.zeros((rows, shared := (self.size + 1) * (1 + self._recipe.complex)))
         self._sizes = [shared if phase == "adapt" else self._outboxes[phase].shape[1] for phase in self._phases]
-        self._fixed, self._at = numbers.per_link, 0
+        self._fixed, self._at, self._adapts_at = numbers.per_link, 0, self._phases.index("adapt")
+        self._steps = [self._run.fixed(PHASES[phase]) for phase in self._phases]
         self._run(PHASES["begin"])
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -132,25 +137,31 @@ class Node:
 
     def adapt(self, u: Any, d: Any, shared: Inbox | None = None, *, checked: bool = False) -> Any:
         """Learn from a sample, and return u w_k as it was before. None or NaN marks a missing sample."""
-        self._expect("adapt")
-        if shared and not self._recipe.shares:
-            raise InputError("shared: this algorithm has no c, so it takes no samples from neighbours")
-        self._u[0], self._d[0] = (u, d) if checked else self._sample(u, d)
+        if self._at != self._adapts_at:
+            raise self._out_of_turn()
+        if not (checked or (type(u) is ndarray and (u.dtype, u.shape) == self._plain and isinstance(d, float))):
+            u, d = self._sample(u, d)
+        self._own[...] = u
+        self._d[0] = d
         if self._recipe.shares:
             self._receive(shared or {}, self._shared, checked)
             samples = self._shared[1:].view(self._u.dtype)
             self._u[1:], self._d[1:] = samples[:, :-1], samples[:, -1]
+        elif shared:
+            raise InputError("shared: this algorithm has no c, so it takes no samples from neighbours")
         self._advance()
         return self._prediction.item()
 
     def message(self) -> Array | None:
         """What to send to the listeners before the next `combine`; None while the node sleeps."""
-        self._expect("combine")
+        if self._at == self._adapts_at:
+            raise self._out_of_turn()
         return self._outboxes[self._phases[self._at]][0].copy() if self._awake else None
 
     def combine(self, inbox: Inbox, *, checked: bool = False) -> None:
         """Combine with the messages that arrived, by sender's name. Those that are not finite count as `rejected`."""
-        self._expect("combine")
+        if self._at == self._adapts_at:
+            raise self._out_of_turn()
         self._receive(inbox, self._outboxes[self._phases[self._at]], checked)
         self._advance()
 
@@ -190,18 +201,18 @@ class Node:
     def _awake(self) -> bool:
         return not self._recipe.sleeps or bool(self._memory.arrays["awake"][0])
 
-    def _expect(self, call: str) -> None:
-        if (self._phases[self._at] == "adapt") != (call == "adapt"):
-            raise InputError(
-                f"node {self.name!r}: the next call is {self.cycle[self._at]}; an iteration is {', '.join(self.cycle)}"
-            )
+    def _out_of_turn(self) -> InputError:
+        return InputError(
+            f"node {self.name!r}: the next call is {self.cycle[self._at]}; an iteration is {', '.join(self.cycle)}"
+        )
 
     def _advance(self) -> None:
-        self._run(PHASES[self._phases[self._at]])
-        self._at = (self._at + 1) % len(self._phases)
-        if not self._at:
-            self.iteration += 1
-            self._run(PHASES["begin"])
+        self._steps[self._at]()
+        if self._refused[0]:
+            raise InputError(INFINITE)
+        self._at += 1
+        if self._at == len(self._steps):
+            self._at, self.iteration = 0, self.iteration + 1
 
     def _sample(self, u: Any, d: Any) -> tuple[Array, Array]:
         u, d = np.full(self.size, np.nan) if u is None else np.asarray(u), np.asarray(np.nan if d is None else d)
@@ -210,7 +221,7 @@ class Node:
             what = "numbers" if self._recipe.complex else "real numbers"
             raise InputError(f"a sample is u, {self.size} {what}, and d, one; got u = {u!r:.60} and d = {d!r:.40}")
         if cmath.isinf(d.item()) or (not all_finite(u) and np.isinf(u).any()):
-            raise InputError("a sample cannot be infinite; None or NaN marks a missing one")
+            raise InputError(INFINITE)
         return u, d
 
     def _receive(self, inbox: Inbox, box: Array, checked: bool) -> None:

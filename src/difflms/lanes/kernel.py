@@ -2,7 +2,7 @@
 
 import ctypes
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -53,6 +53,10 @@ class Call:
 
     def __call__(self, first: int = 0, second: int = 0) -> None:
         self.function(self.addresses, first, second)
+
+    def fixed(self, first: int) -> Callable[[], None]:
+        """This call with its arguments converted once, for as long as this object lives."""
+        return partial(self.function, self.addresses, ctypes.c_int64(first), ctypes.c_int64(0))
 
 
 def _address(name: str, slot: Slot, array: NDArray[Any]) -> int:

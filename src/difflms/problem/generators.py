@@ -122,6 +122,9 @@ def _geometric(nodes: int, radius: float | None, rng: np.random.Generator) -> Dr
     ample = math.sqrt(_ample_degree(nodes) / (math.pi * nodes))
     reach = ample if radius is None else single(non_negative(radius, "radius"), "radius")
 
+    r = min(reach, 1)  # the share of pairs in the unit square that are this close
+    _require_room(nodes * (nodes - 1) * (math.pi * r**2 - 8 / 3 * r**3 + r**4 / 2), "lower the radius")
+
     def draw() -> Drawing:
         points = rng.random((nodes, 2))
         return _within(points, reach), points
@@ -147,7 +150,7 @@ def _until_connected(draw: Callable[[], Drawing], nodes: int, directed: bool, ad
         pairs, positions = draw()
         if _is_connected(pairs if directed else _both_ways(pairs), nodes):
             return pairs, positions
-    raise InputError(f"network: none of {tries:,} random networks of {nodes:,} nodes was connected; raise {advice}")
+    raise InputError(f"none of {tries:,} random networks of {nodes:,} nodes was connected; raise {advice}")
 
 
 def _is_connected(pairs: Array, nodes: int) -> bool:
@@ -210,5 +213,5 @@ def _nearest(points: Array, count: int, reach: float) -> Array:
 
 def _require_room(links: float, advice: str) -> None:
     if links > MAX_LINKS:
-        raise InputError(f"network: it would have {links:,.0f} links, and the limit is {MAX_LINKS:,}; {advice}")
+        raise InputError(f"the network would have {links:,.0f} links, and the limit is {MAX_LINKS:,}; {advice}")
     require_memory(100 * links, f"a network of {links:,.0f} links", advice)
