@@ -12,7 +12,7 @@ test: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/pytest -q -n 2
 
-bench: .venv/.dev
+bench: .venv/.bench
 	$(BIN)/python -m benchmarks
 
 $(BIN)/python:
@@ -22,6 +22,6 @@ $(BIN)/python:
 	$(BIN)/python -m pip install -q -e .
 	touch $@
 
-.venv/.dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q -e '.[dev]'
+.venv/.dev .venv/.bench: .venv/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e '.[$*]'
 	touch $@ .venv/.runtime
