@@ -97,3 +97,9 @@ def test_the_chickenpox_files_need_nothing_more():
     result = command_json("fit", cases, "--network", edges, "--lags", 3)
     assert (result["network"]["nodes"], result["network"]["edges"]) == (20, 41)
     assert result["algorithms"]["default"]["mse"] < result["baselines"]["alone"]["mse"]
+
+
+def test_coordinates_are_linked_within_a_radius(table, tmp_path):
+    (tmp_path / "places.csv").write_text("name,x,y\na,0,0\nb,1,0\nc,2,0\nd,5,0\ne,6,0\nf,9,0\n")
+    assert command_json("fit", table[0], "--network", tmp_path / "places.csv", "--radius", 1.5)["network"]["edges"] == 3
+    assert "needs --network" in refusal("fit", table[0], "--radius", 1)

@@ -20,6 +20,7 @@ def fit(
     ],
     network: Annotated[Path | None, _option("FILE", "A graph, an edge list, a matrix, or coordinates.")] = None,
     nearest: Annotated[int | None, _option("K", "Link coordinates to this many others; by default 4.")] = None,
+    radius: Annotated[float | None, _option("R", "Link coordinates within this distance; km if geographic.")] = None,
     lags: Annotated[int | None, _option("P", "Past values to predict from; 3, or 0 with --inputs.")] = None,
     time: Annotated[Several, _option("COLUMNS", "The column or columns that give the time.")] = None,
     node: Annotated[str | None, _option("COLUMN", "The column that names the node.")] = None,
@@ -49,6 +50,10 @@ def fit(
     keys = {"nearest": nearest, "lags": lags, "time": time or None, "node": node, "target": target, "every": every}
     keys |= {"inputs": inputs or None, "intercept": intercept, "scale": scale, "date_format": date_format}
     experiment = _experiment(sources, network, keys | {"missing": missing or None})
+    if radius is not None:
+        if "network" not in experiment.table:
+            raise InputError("--radius needs --network, a file of coordinates")
+        experiment = experiment.with_values({"network.radius": radius})
     if predictions:
         _require_writable(predictions, experiment, sources)
     task = load_task(experiment)

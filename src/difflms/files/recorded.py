@@ -23,8 +23,9 @@ MOST_COMPLETE = 12
 def joined(source: Any, records: Records, per_node: Any = None, **options: Any) -> tuple[Network, Records]:
     """The network over the records' nodes, in their order, and the records with notes on how the two met.
 
-    `source` is a file or its Chart, a Network, or None for the default. `options` are those of `network_for`. `per_node` holds
-    whatever else was given, which cannot list values in a Network's order unless the records have that order too.
+    `source` is a file or its Chart, a Network, or None for the default. `options` are those of `network_for`.
+    `per_node` holds whatever else was given, which cannot list values in a Network's order unless the records have
+    that order too.
     """
     options, notes = {key: value for key, value in options.items() if value is not None}, list(records.notes)
     lacking: list[str] = []

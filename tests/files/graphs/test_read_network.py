@@ -241,3 +241,8 @@ def test_a_misspelt_row_of_a_matrix_is_named(saved):
 def test_a_frame_of_edges_is_joined_to_a_table_by_name():
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 5)), columns=NAMES[::-1])
     assert links(dl.fit(PAIRS, table).network) == both_ways(NAMES)
+
+
+def test_a_row_of_totals_is_no_node(saved):
+    with pytest.warns(UserWarning, match="skipped"):
+        assert dl.read_network(saved(PAIRS.assign(length=2).to_csv(index=False) + "Total,,10\n")).names == tuple(NAMES)

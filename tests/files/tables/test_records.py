@@ -390,3 +390,20 @@ def test_times_across_the_columns_are_refused(read):
     for attempt in (lambda: read(WIDE.T.to_csv()), lambda: read_records(WIDE.T)):
         with pytest.raises(InputError, match="transpose"):
             attempt()
+
+
+def test_a_node_that_lacks_an_input_throughout_is_listed():
+    table = LONG.assign(wind=LONG.temp.where(LONG.station != "north"))
+    (note,) = read_records(table, target="temp", inputs="wind").notes
+    assert "'wind'" in note
+    assert note.endswith(": north")
+
+
+@pytest.mark.parametrize("form", ["%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M:%S %p", "%d.%m.%Y %H:%M+00:00"])
+def test_many_times_are_read_as_few_are(read, monkeypatch, form):
+    monkeypatch.setattr("difflms.files.tables.dates._MANY", 30)
+    text = WIDE.to_csv(date_format=form)
+    assert_is_the_table(records := read(text))
+    assert_is_the_table(read(text, **records.options))
+    with pytest.raises(InputError, match="line 12: cannot read"):
+        read(text.replace(" 08:00", " 08:61", 1))

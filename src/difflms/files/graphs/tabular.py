@@ -159,7 +159,7 @@ def _edges(sheet: Sheet, ends: list[tuple[int, int]], early: Sequence[tuple[str,
     weights = [j for j, heading in enumerate(sheet.headings) if words(heading) in _WEIGHT][:1]
     columns, weight = sheet.read([j for end in ends for j in end], weights)
     # A last row with one end looks like a remark, unless it is a single word.
-    lone = [row for row in sheet.below if len(row[1]) > 1 and _LONE_NODE.fullmatch("".join(row[1]))]
+    lone = [row for row in sheet.below if len(row[1]) > 1 and _LONE_NODE.fullmatch(" ".join(row[1]).strip())]
     sheet.below = [row for row in sheet.below if row not in lone]
     extra = [*early, *(("".join(cells), "") for _, cells in lone)]
     spellings = [_both_ends(columns[i], columns[i + 1], extra) for i in range(0, len(columns), 2)]

@@ -17,6 +17,7 @@ from difflms.problem.checks import Array
 
 SECOND, DAY = 10**6, 86_400 * 10**6
 UNREAD = np.iinfo(np.int64).min
+_MANY = 100_000  # more than the seconds of a day
 _DATE = re.compile(
     rf"([a-z]{{3,}},? +)??(\d{{1,4}}|{MONTH})([-/., ]+)(\d\d?|{MONTH})([-/., ]+)(\d{{4}}|\d\d?)(?!\d)", re.I
 )
@@ -46,6 +47,9 @@ def parse_dates(cells: Any, date_format: str | None, place: Place) -> Dates:
             with suppress(pa.ArrowInvalid):
                 cells[:1].cast(kind := pa.timestamp("us", zone))  # a cast that fails throughout is slow
                 return Dates(cells.cast(kind).cast(pa.int64()).to_numpy(), bool(zone))
+    with suppress(InputError):  # reading whole cells then gives the message
+        if dates := _days_and_clocks(cells, date_format):
+            return dates
     encoded = pc.dictionary_encode(cells).combine_chunks()
     distinct, which = encoded.dictionary, encoded.indices.to_numpy()
     ticks, zoned = np.full(len(distinct), UNREAD), np.zeros(len(distinct), bool)
@@ -72,6 +76,22 @@ def parse_dates(cells: Any, date_format: str | None, place: Place) -> Dates:
             f"{where(0)}: {cell!r} has {'no' if zoned[0] else 'a'} time zone, unlike the first time; mend it"
         )
     return Dates(ticks[which], bool(zoned.any()), used[0] if len(used) == 1 else None)
+
+
+def _days_and_clocks(cells: Any, date_format: str | None) -> Dates | None:
+    """A long record has few distinct days and few clock times, so reading the two apart is several times quicker."""
+    if len(cells) < _MANY or " " in (date_format or "") or not re.match(r"[-/.\d]{8,} \d\d?:", cells[0].as_py()):
+        return None
+    halves = pc.split_pattern(cells, " ", max_splits=1)
+    if pc.min(pc.list_value_length(halves)).as_py() < 2:
+        return None
+    days = parse_dates(pc.list_element(halves, 0), date_format, str)
+    clocks = pc.dictionary_encode(pc.list_element(halves, 1)).combine_chunks()
+    on_day_zero = pc.binary_join_element_wise("1970-01-01", clocks.dictionary, " ")
+    if len(on_day_zero) >= _MANY:
+        return None
+    within = parse_dates(pa.chunked_array([on_day_zero]), None, str)
+    return Dates(days.ticks + within.ticks[clocks.indices.to_numpy()], within.zoned, days.date_format)
 
 
 def is_compact_date(cells: Any) -> bool:

@@ -203,7 +203,11 @@ def _silence_notes(values: Array, names: list[str], first: Piece) -> list[str]:
     silent = [names[k] for k in silent_nodes(values[:, :, 0])]
     if len(silent) == len(names):
         raise InputError(f"{first.sheet.name}: every reading is missing; check --target and --missing")
-    return [f"no readings at all from {listed(silent)}"] if silent else []
+    notes, known = [f"no readings at all from {listed(silent)}"] * bool(silent), set(silent)
+    for j, heading in enumerate(first.headings(first.roles.values[1 : values.shape[2]]), 1):
+        if lacking := [names[k] for k in silent_nodes(values[:, :, j]) if names[k] not in known]:
+            notes.append(f"predicted without the input {heading!r}, of which they have no reading: {listed(lacking)}")
+    return notes
 
 
 def _settled(pieces: list[Piece], wishes: Wishes, date_format: str | None, every: str) -> dict[str, Any]:
