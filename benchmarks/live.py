@@ -31,52 +31,56 @@ def planned(network, rounds):
     )
 
 
-def exchange_nothing(k, listeners, keys, rounds, seconds):
+def exchange_nothing(k, listeners, keys, rounds, seconds, busy):
     near = [(k - 1) % NODES, (k + 1) % NODES]
     contacts = {str(l): Contact(Address(*listeners[l].getsockname()), keys[l][0]) for l in near}
     transport, heard = Transport(listeners[k], keys[k][1], contacts, 0, 1.0), dict.fromkeys(contacts, 0)
     for round in range(rounds + 1):
         if round == 1:
-            start = time.perf_counter()
+            start, used = time.perf_counter(), time.process_time()
         for name in contacts:
             transport.send(name, b"")
         while min(heard.values()) <= round:
             if received := transport.receive(wait=True):
                 heard[received[0]] += 1
-    seconds[k] = time.perf_counter() - start
+    seconds[k], busy[k] = time.perf_counter() - start, time.process_time() - used
     transport.close()
 
 
 def empty_rate(rounds):
-    """Rounds a second on a ring of the nodes' own encrypted sockets, with no content, checks or learning."""
+    """Rounds a second, and CPU seconds a round, on a ring of the nodes' own encrypted sockets with no content."""
     context = multiprocessing.get_context("fork")
     listeners, keys = [Address(LOOPBACK, 0).listen() for _ in range(NODES)], [new_keys() for _ in range(NODES)]
-    seconds = context.Array("d", NODES)
-    ring = [context.Process(target=exchange_nothing, args=(k, listeners, keys, rounds, seconds)) for k in range(NODES)]
+    seconds, busy = context.Array("d", NODES), context.Array("d", NODES)
+    shared = listeners, keys, rounds, seconds, busy
+    ring = [context.Process(target=exchange_nothing, args=(k, *shared)) for k in range(NODES)]
     for process in ring:
         process.start()
     for process, listener in zip(ring, listeners, strict=True):
         process.join()
         listener.close()
-    return rounds / max(seconds)
+    return rounds / max(seconds), sum(busy) / rounds
 
 
 def live_rate(rounds):
-    """Rounds a second of a launch, and the largest node's resident megabytes after a tenth of it and near its end."""
-    progress, memory = [], {}
+    """Of a launch: rounds a second, CPU seconds a round, and the largest node's megabytes early and near the end."""
+    progress, marks = [], {}
 
     def watch(name, nodes, reports):
         done = min(node.rounds for node in nodes)
         if 0 < done < rounds:
             progress.append((done, time.perf_counter()))
         for share in (0.1, 0.95):
-            if share * rounds <= done and share not in memory:
-                memory[share] = max(psutil.Process(node.pids[-1]).memory_info().rss for node in nodes) / 1e6
+            if share * rounds <= done and share not in marks:
+                processes = [psutil.Process(node.pids[-1]) for node in nodes]
+                busy = time.process_time() + sum(sum(each.cpu_times()[:2]) for each in processes)
+                marks[share] = done, busy, max(each.memory_info().rss for each in processes) / 1e6
 
     launched = launch(planned({"kind": "ring", "nodes": NODES}, rounds), Timing(), watch)
     assert not any(node.short_rounds for node in launched.nodes["atc"])
     done, seconds = np.subtract(progress[-1], progress[0])
-    return done / seconds, memory[0.1], memory[0.95]
+    played, busy, _ = np.subtract(marks[0.95], marks[0.1])
+    return done / seconds, busy / played, marks[0.1][2], marks[0.95][2]
 
 
 def unshared_megabytes():
@@ -111,22 +115,16 @@ def with_faults(rounds, killed, paused):
 
 
 def speed():
-    empty = empty_rate(EMPTY_ROUNDS)
-    rate, early, late = live_rate(ROUNDS)
-    row = f"{rate:,.0f}", f"{empty:,.0f}", f"{rate / empty:.2f}", f"{early:.1f}", f"{late:.1f}"
-    row += (f"{unshared_megabytes():.1f}",)
-    table(
-        (
-            "ring",
-            "rounds/s",
-            "empty rounds/s",
-            "ratio",
-            "MB at round 10,000",
-            "MB at round 95,000",
-            "MB, started alone",
-        ),
-        [(f"{NODES} nodes", *row)],
-    )
+    """CPU time, which includes the launcher's, is the figure to trust on a machine that is doing anything else."""
+    empty, empty_busy = empty_rate(EMPTY_ROUNDS)
+    rate, busy, early, late = live_rate(ROUNDS)
+    rows = [
+        ("rounds a second", f"{rate:,.0f}", f"{empty:,.0f}", f"{rate / empty:.2f}"),
+        ("rounds a CPU second", f"{1 / busy:,.0f}", f"{1 / empty_busy:,.0f}", f"{empty_busy / busy:.2f}"),
+    ]
+    table((f"ring of {NODES} nodes", "learning", "empty rounds", "ratio"), rows)
+    memory = [f"{megabytes:.1f}" for megabytes in (early, late, unshared_megabytes())]
+    table(("MB at round 10,000", "MB at round 95,000", "MB, started alone"), [memory])
 
 
 def faults():

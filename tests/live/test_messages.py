@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from difflms.live.messages import NOWHERE, Decoder, Dropped, Kind, encode
+from difflms.live.messages import NOWHERE, Decoder, Dropped, Kind, encode, encode_data
 
 DECODER = Decoder([2, 3], ["north", "a name that is a good deal longer than the other one"])
 PAIR = np.array([1.0, -2.0]).tobytes()
@@ -22,6 +22,12 @@ def packed(*fields, terms=0):
 def test_a_message_arrives_as_it_was_sent(name, step, values):
     kind, at, numbers = Decoder([len(values)], [name]).decode(encode(Kind.DATA, name, step, np.array(values)), name)
     assert (kind, at, numbers.tolist()) == (Kind.DATA, step, values)
+
+
+@given(st.lists(st.floats() | st.sampled_from([1.7e308, -1.7e308]), min_size=1, max_size=5))
+def test_numbers_are_sent_if_and_only_if_all_are_finite(values):
+    sent = np.array(values) if np.isfinite(values).all() else None
+    assert encode_data("north", 4, np.array(values), 7) == encode(Kind.DATA, "north", 4, sent, 7)
 
 
 def test_the_wire_format_is_the_documented_array():

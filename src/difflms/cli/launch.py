@@ -35,6 +35,8 @@ def launch(
 
     if write is None and (address or port is not None):
         raise InputError("--address and --port need --write; a launch itself stays on loopback")
+    if max_age is not None and mode.lower() == "rounds":
+        raise InputError("--max-age needs --mode free; in rounds, only messages of the same round are used")
     if rate is None and mode.lower() == "free" and write is None:
         rate = FREE_RATE
     waits: dict[str, Any] = {"mode": mode.lower(), "timeout": timeout, "max_age": max_age, "rate": rate}

@@ -1,6 +1,6 @@
 """Free-running: each exchange takes the newest message of each neighbour, and waits for none."""
 
-from difflms.live.messages import Dropped
+from difflms.live.messages import Dropped, encode_data
 from difflms.live.peers import Inbox, Neighbourhood, Peer
 from difflms.problem.checks import Array
 
@@ -13,7 +13,7 @@ class FreeRunning(Neighbourhood):
 
     def exchange(self, step: int, values: Array | None, once: bool = False) -> Inbox:
         self.step = step
-        frame, inbox = self._data(values), {}
+        frame, inbox = encode_data(self.name, step, values, self._terms), {}
         for peer in self._all:
             if peer.listens and not peer.gone:
                 self.transport.send(peer.name, frame)

@@ -2,7 +2,6 @@
 
 import math
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 
@@ -30,8 +29,10 @@ _YEAR_FIRST = re.compile(
 def instant(text: str, date_format: str | None = None) -> float:
     """A number as it is, or a date as Unix seconds. One with no zone is taken as UTC."""
     if date_format is None:
-        with suppress(ValueError):
+        try:  # `suppress` would take several times as long as the parsing
             return float(text)
+        except ValueError:
+            pass
     try:
         moment = _year_first(text.upper()) if date_format is None else datetime.strptime(text, date_format)
     except ValueError:

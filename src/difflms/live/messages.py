@@ -11,7 +11,7 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
-from difflms.problem.checks import Array, all_finite
+from difflms.problem.checks import Array
 
 VERSION = 1
 # The step of a node that has not yet begun a round.
@@ -49,12 +49,25 @@ class _Message(_Versioned, forbid_unknown_fields=True):
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(_Message).decode
+_DATA = Kind.DATA
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
 def encode(kind: Kind, sender: str, step: int, values: Array | None = None, terms: int = 0) -> bytes:
     numbers = b"" if values is None else np.asarray(values, FLOAT).tobytes()
     return _encode(_Message(VERSION, kind, sender, step, numbers, terms))
+
+
+def encode_data(sender: str, step: int, values: Array | None, terms: int) -> bytes:
+    """A node that has diverged has nothing to say, and says so, lest its neighbours wait."""
+    numbers = b"" if values is None else values.astype(FLOAT, copy=False).tobytes()
+    return _encode(_Message(VERSION, _DATA, sender, step, numbers if _finite(numbers) else b"", terms))
+
+
+def _finite(numbers: bytes) -> bool:
+    """Only a float whose last byte is 7F or FF can be other than finite, and bytes are far quicker to search."""
+    last = numbers[7::8]
+    return (0x7F not in last and 0xFF not in last) or bool(np.isfinite(np.frombuffer(numbers, FLOAT)).all())
 
 
 class Decoder:
@@ -82,10 +95,9 @@ class Decoder:
             return message.kind, message.step, None
         if message.kind or len(message.numbers) != self._bytes[message.step % len(self._bytes)]:
             raise Dropped("of the wrong shape")
-        values = np.frombuffer(message.numbers, FLOAT)
-        if not all_finite(values):
+        if not _finite(message.numbers):
             raise Dropped("not finite")
-        return message.kind, message.step, values
+        return message.kind, message.step, np.frombuffer(message.numbers, FLOAT)
 
 
 def _version(frame: bytes) -> int | None:

@@ -10,7 +10,7 @@ from time import monotonic
 from difflms.live.messages import NOWHERE, Decoder, Dropped, Kind, encode
 from difflms.live.timing import Timing
 from difflms.live.transport import QUEUE, Transport
-from difflms.problem.checks import Array, all_finite
+from difflms.problem.checks import Array
 
 Inbox = dict[str, Array | None]
 # A peer that says it is itself held up is waited for this many time-outs at most.
@@ -106,11 +106,6 @@ class Neighbourhood(ABC):
     def lags(self, round: int) -> bool:
         """Whether a neighbour is already past this round."""
         return any(peer.reached >= (round + 1) * self.exchanges and not peer.gone for peer in self.speakers)
-
-    def _data(self, values: Array | None) -> bytes:
-        """A node that has diverged has nothing to say, and says so, lest its neighbours wait."""
-        sound = values if values is None or all_finite(values) else None
-        return encode(Kind.DATA, self.name, self.step, sound, self._terms)
 
     def _tell(self, peer: Peer, kind: Kind) -> None:
         if not peer.gone:

@@ -6,7 +6,7 @@ it is then absent, and costs nothing more until it is heard again.
 
 from time import monotonic
 
-from difflms.live.messages import NOWHERE, Dropped, Kind
+from difflms.live.messages import NOWHERE, Dropped, Kind, encode_data
 from difflms.live.peers import Inbox, Neighbourhood, Peer
 from difflms.live.transport import QUEUE
 from difflms.problem.checks import Array
@@ -24,7 +24,7 @@ class Rounds(Neighbourhood):
 
     def exchange(self, step: int, values: Array | None, once: bool = False) -> Inbox:
         self.step = step
-        frame = self._data(values)
+        frame = encode_data(self.name, step, values, self._terms)
         for peer in self._all:
             # Connections keep order, so a message that has not come before a later one is lost.
             peer.due = step if peer.speaks else step - WINDOW

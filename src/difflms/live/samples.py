@@ -153,7 +153,7 @@ class Reader:
     def _parsed(self, batch: list[bytes]) -> Iterator[Reading]:
         for number, line in enumerate(batch, self._lines + 1):
             self._lines = number
-            text = line.decode("utf-8-sig", "replace").rstrip("\r\n")
+            text = line.decode(errors="replace").removeprefix("\ufeff").rstrip("\r\n")
             if len(line) > MAX_LINE_BYTES:
                 self._skip(number, f"it is longer than {MAX_LINE_BYTES:,} bytes")
             elif text.strip(" \t,;") and not text.lstrip().startswith("#"):

@@ -182,6 +182,7 @@ def _alive(process):
         (SMALL, ["--algorithm", "mien"], "did you mean 'mine'"),
         (SMALL, ["--address", "0=5550"], "need --write"),
         (SMALL, ["--timeout", "nan"], "timeout"),
+        (SMALL, ["--max-age", "3"], "needs --mode free"),
     ],
 )
 def test_what_cannot_be_launched_is_refused_before_anything_starts(tmp_path, monkeypatch, text, options, message):
