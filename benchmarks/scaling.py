@@ -40,7 +40,7 @@ def growth_rows():
     yield "1,000 to 10,000 iterations", f"{seconds(20, 10_000, 1000) / base:.1f}"
     times = {
         nodes: seconds(nodes, 100, 16 if nodes > 100 else 1024) / (16 if nodes > 100 else 1024)
-        for nodes in 10 ** np.arange(1, 6)
+        for nodes in (10, 100, 1000, 10_000, 100_000)
     }
     for nodes in list(times)[1:]:
         yield f"{nodes // 10:,} to {nodes:,} nodes", f"{times[nodes] / times[nodes // 10]:.1f}"

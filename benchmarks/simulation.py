@@ -77,11 +77,14 @@ def our_rate(scenario, algorithm, iterations, trials, threads=1, repeats=5):
     return scenario.nodes * iterations * trials / seconds
 
 
-def compare(case, adaptive, trials, threads, their_trials=None, repeats=5):
-    """Our rate and the scripts'. NumPy is at its best with some hundred trials at a time, so it may be given that."""
+def compare(case, adaptive, trials, threads, their_trials, repeats):
+    """Our best rate and the scripts', taking turns so that both meet the same changes in the machine's speed."""
     rule = {"rule": "adaptive", "smoothing": scripts().SMOOTHING} if adaptive else "relative-variance"
-    ours = our_rate(scenario_of(case), dl.ATC(case.step, rule), case.iterations, trials, threads, repeats)
-    return ours, max(best_rate(case, adaptive, count, threads, 0.3) for count in their_trials or [trials])
+    scenario, ours, theirs = scenario_of(case), [], []
+    for count in their_trials:
+        ours.append(our_rate(scenario, dl.ATC(case.step, rule), case.iterations, trials, threads, repeats))
+        theirs.append(best_rate(case, adaptive, count, threads, 0.3))
+    return max(ours), max(theirs)
 
 
 def normals_a_second():
@@ -103,8 +106,9 @@ def paper_rows():
             vectors = noisy * (np.count_nonzero(case.link_var) / case.nodes if adaptive else 1)
             limit = normals / ((size + 1 + vectors * size) * (1 + case.is_complex))
             for trials, threads in [(10_000, 1), (10_000, 2), (50, 1), (1, 1)]:
-                theirs = [each * threads for each in (64, 128, 256)] if trials > 50 else None
-                ours, best = compare(case, adaptive, trials, threads, theirs, 2 if trials > 50 else 30)
+                # NumPy is at its best with some hundred trials at a time, so the scripts are given that.
+                theirs = [each * threads for each in (64, 128, 256)] if trials > 50 else [trials] * 3
+                ours, best = compare(case, adaptive, trials, threads, theirs, max(1, 500 // (trials + 1)))
                 rates = (f"{rate / 1e6:.1f}" for rate in (best, ours, limit * threads))
                 yield name, "adaptive" if adaptive else "fixed", trials, threads, *rates, f"{ours / best:.1f}"
 
@@ -127,7 +131,7 @@ def size_rows():
             case = replace(
                 random_case(nodes, size, is_complex), iterations=max(20 if trials == 1 else 5, int(1.5e7 / work))
             )
-            ours, best = compare(case, adaptive, trials, 1, repeats=2)
+            ours, best = compare(case, adaptive, trials, 1, [trials] * 2, 2)
             ratios.append(f"{ours / best:.1f}")
         yield f"{nodes:,}", size, *ratios
 

@@ -10,6 +10,7 @@ import pytest
 from support import CASE_NAMES, load_case
 
 import difflms as dl
+from difflms.simulation.fingerprint import fingerprint
 from difflms.simulation.job import Job
 from difflms.simulation.samples import draw
 
@@ -55,6 +56,18 @@ def test_blocks_run_apart_and_at_another_width_add_up_to_the_same_bits():
     whole = dl.simulate(scenario, algorithms, 1500, trials, seed=3)
     for name, run in job.result(reduce(operator.add, tallies)).items():
         assert_identical(run, whole[name])
+
+
+def test_the_width_of_the_registers_changes_neither_results_nor_what_may_be_resumed(monkeypatch):
+    scenario, algorithms, _, _ = load_case("noise-profile")
+    found = {}
+    for wide in (False, True):
+        monkeypatch.setattr("difflms.simulation.widths.has_wide_registers", lambda wide=wide: wide)
+        monkeypatch.setattr("difflms.simulation.widths.FEW_ENTRIES", 0)
+        job = Job(scenario, next(iter(algorithms.values())), 200)
+        found[job.check(20)[0]] = fingerprint(job), job.result(reduce(operator.add, job.tallies(0, 20)))["atc"]
+    assert found[4][0] == found[8][0]
+    assert_identical(found[4][1], found[8][1])
 
 
 def test_the_curves_follow_from_the_drawn_samples():

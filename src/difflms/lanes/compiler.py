@@ -47,6 +47,12 @@ def _processor() -> tuple[str, str, str]:
     return llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
 
 
+@cache
+def has_wide_registers() -> bool:
+    """Whether one register holds eight doubles."""
+    return "+avx512f" in _processor()[2].split(",")
+
+
 def _target_machine() -> Any:
     triple, name, features = _processor()
     return llvm.Target.from_triple(triple).create_target_machine(name, features, opt=3, jit=True)

@@ -27,14 +27,12 @@ from difflms.simulation.source import describe, source_kernel
 from difflms.simulation.summary import divergence_limit, summarise, window
 from difflms.simulation.supplied import supplied_arrays, supplied_shapes, supply
 from difflms.simulation.threads import Tick, in_order, thread_count
+from difflms.simulation.widths import best_width, group_size
 
 # Work is counted in numbers touched. A block is a few milliseconds, so that short runs still spread over threads.
 BLOCK_WORK = 2e7
 # A chunk of samples stays in the second-level cache between its source and the algorithms.
 CHUNK_BYTES = 2**16
-# With larger samples than this, or more state per trial, four lanes fit the registers and caches better than eight.
-WIDE_ENTRIES = 6
-WIDE_BYTES = 2**15
 # Beyond this much memory per thread, fewer lanes are used.
 CREW_BYTES = 2**29
 
@@ -91,9 +89,9 @@ class Job:
         entries = (scenario.size + 1) * (1 + scenario.complex)
         self._sample_bytes = 8 * scenario.nodes * (entries + 1)
         self._work = entries * (scenario.network.links * len(algorithms) + 2 * scenario.nodes)
-        self._widest = 8 if entries <= WIDE_ENTRIES and 3 * self._sample_bytes < WIDE_BYTES else 4
-        groups = BLOCK_WORK / (self._work * self.iterations * self._widest)
-        self.block_trials = self._widest * 2 ** max(0, math.floor(math.log2(groups)))
+        self._widest, self._group = best_width(entries, self._sample_bytes), group_size(self._sample_bytes)
+        groups = BLOCK_WORK / (self._work * self.iterations * self._group)
+        self.block_trials = self._group * 2 ** max(0, math.floor(math.log2(groups)))
         self.block_work = self._work * self.iterations * self.block_trials
         _warn_of_idle_input(scenario, self._setups.values(), self.iterations)
 
@@ -142,8 +140,8 @@ class Job:
         return lambda block: Tally(len(block), crew.run(block, self.iterations, tick))
 
     def stages(self, width: int | None = None) -> list[Stage]:
-        """The source, unless it is the user's function, and the algorithms; by default at their widest."""
-        source, algorithms, _ = self._staged(width or self._widest)
+        """The source, unless it is the user's function, and the algorithms; by default alike on every processor."""
+        source, algorithms, _ = self._staged(width or self._group)
         return [*([source] if source else []), *algorithms.values()]
 
     def measured(self, name: str) -> list[int]:
