@@ -8,13 +8,13 @@ import numpy as np
 
 from difflms.errors import InputError, unknown
 from difflms.problem.checks import Array, non_negative, probabilities, single, whole
+from difflms.problem.components import SMALL, is_connected
 from difflms.problem.limits import MAX_LINKS, MAX_NODES, MAX_SEED, require_memory
 from difflms.problem.network import Network
 
 KINDS = ("geometric", "erdos-renyi", "ring", "star", "grid", "complete")
 DEFAULT_NEAREST = 4
 EARTH_RADIUS_KM = 6371.0088
-_SMALL = 400  # up to this many nodes, plain NumPy has finished before SciPy would have been imported
 
 Drawing = tuple[Array, Array | None]  # (sender, receiver) pairs, and positions
 
@@ -148,30 +148,10 @@ def _until_connected(draw: Callable[[], Drawing], nodes: int, directed: bool, ad
     tries = max(3, min(5000, 300_000 // nodes))
     for _ in range(tries):
         pairs, positions = draw()
-        if _is_connected(pairs if directed else _both_ways(pairs), nodes):
+        sender, receiver = (pairs if directed else _both_ways(pairs)).T
+        if is_connected(sender, receiver, nodes):
             return pairs, positions
     raise InputError(f"none of {tries:,} random networks of {nodes:,} nodes was connected; raise {advice}")
-
-
-def _is_connected(pairs: Array, nodes: int) -> bool:
-    """Whether every node can reach every other along the links."""
-    l, k = pairs.T
-    if nodes > 1 and not np.bincount(k, minlength=nodes).all():
-        return False
-    if nodes <= _SMALL:
-        return _reaches_all(l, k, nodes) and _reaches_all(k, l, nodes)
-    from scipy.sparse import csgraph, csr_array
-
-    return (
-        csgraph.connected_components(csr_array((np.ones(len(l)), (l, k)), (nodes, nodes)), connection="strong")[0] < 2
-    )
-
-
-def _reaches_all(sender: Array, receiver: Array, nodes: int) -> bool:
-    reached = np.arange(nodes) == 0
-    while (frontier := reached[sender] & ~reached[receiver]).any():
-        reached[receiver[frontier]] = True
-    return bool(reached.all())
 
 
 def _both_ways(pairs: Array) -> Array:
@@ -188,7 +168,7 @@ def _on_sphere(degrees: Array) -> Array:
 
 def _within(points: Array, reach: float) -> Array:
     """The pairs l < k that are at most `reach` apart."""
-    if len(points) <= _SMALL:
+    if len(points) <= SMALL:
         return np.argwhere(np.triu(sum((x[:, None] - x) ** 2 for x in points.T) <= reach * reach, 1))
     from scipy.spatial import KDTree
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from difflms.errors import InputError, unknown
 from difflms.problem.checks import Array, frozen, in_order, is_sparse, numbers, whole
+from difflms.problem.components import count_components
 from difflms.problem.limits import MAX_LINKS, MAX_NODES
 
 Name = int | str
@@ -136,9 +137,7 @@ class Network:
     @cached_property
     def components(self) -> int:
         """Connected components, with the direction of links ignored."""
-        from scipy.sparse.csgraph import connected_components
-
-        return int(connected_components(self.matrix(np.ones(self.links)), directed=False)[0])
+        return count_components(self.sender, self.receiver, self.nodes)
 
     @cached_property
     def _index(self) -> dict[str, int]:
