@@ -1,6 +1,7 @@
 """How time and memory grow with the job and with threads, and what the command line adds."""
 
 import tempfile
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -29,22 +30,32 @@ weights = "adaptive"
 """
 
 
-def seconds(nodes, iterations, trials, threads=1):
-    rate = our_rate(scenario_of(random_case(nodes, 4)), dl.ATC(0.02), iterations, trials, threads, repeats=3)
-    return nodes * iterations * trials / rate
+def at_random(nodes):
+    return scenario_of(random_case(nodes, 4))
+
+
+def geometric(nodes):
+    model = dl.Model([1, -1, 0.5, 2], noise_var=0.05)
+    return dl.Scenario(dl.generate("geometric", nodes, seed=1), model, dl.Links(intermediate_var=1e-5))
+
+
+def seconds(scenario, iterations, trials, threads=1):
+    return scenario.nodes * iterations * trials / our_rate(scenario, dl.ATC(0.02), iterations, trials, threads, 3)
 
 
 def growth_rows():
-    base = seconds(20, 1000, 1000)
-    yield "1,000 to 10,000 trials", f"{seconds(20, 1000, 10_000) / base:.1f}"
-    yield "1,000 to 10,000 iterations", f"{seconds(20, 10_000, 1000) / base:.1f}"
-    times = {
-        nodes: seconds(nodes, 100, 16 if nodes > 100 else 1024) / (16 if nodes > 100 else 1024)
-        for nodes in (10, 100, 1000, 10_000, 100_000)
-    }
-    for nodes in list(times)[1:]:
-        yield f"{nodes // 10:,} to {nodes:,} nodes", f"{times[nodes] / times[nodes // 10]:.1f}"
-    yield "Two threads to one", f"{seconds(20, 1000, 10_000) / seconds(20, 1000, 10_000, 2):.2f}"
+    small = at_random(20)
+    base, many = seconds(small, 1000, 1000), seconds(small, 1000, 10_000)
+    yield "1,000 to 10,000 trials", f"{many / base:.1f}"
+    yield "1,000 to 10,000 iterations", f"{seconds(small, 10_000, 1000) / base:.1f}"
+    yield "Two threads to one", f"{many / seconds(small, 1000, 10_000, 2):.2f}"
+
+
+def node_rows():
+    for label, make in ("Geometric", geometric), ("Random links, degree 8", at_random):
+        trials = {10: 1024, 100: 1024, 1000: 128, 10_000: 16, 100_000: 16}
+        times = [seconds(make(nodes), 100, count) / count for nodes, count in trials.items()]
+        yield label, *(f"{later / earlier:.1f}" for earlier, later in pairwise(times))
 
 
 def command_rows(folder):
@@ -71,6 +82,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         table(["Command", "Seconds", "Peak MB"], command_rows(Path(folder)))
     table(["From", "Times as long"], growth_rows())
+    table(["Times as long, for nodes", "10 to 100", "to 1,000", "to 10,000", "to 100,000"], node_rows())
 
 
 if __name__ == "__main__":

@@ -20,6 +20,8 @@ Values = dict[str, Any]
 FLOOR = 1e-150
 # Few enough nodes that their messages are still in cache when they are read again.
 BATCH = 16
+# In a large network, a message is fetched from memory this many links before it is needed.
+AHEAD = 32
 
 
 def finish(state: State, k: Index, carried: Values, anchor: Any) -> Values:
@@ -168,6 +170,10 @@ class Combination:
                 yield link, False, *self._receive(link, k)
 
     def _receive(self, link: Index, k: Index) -> tuple[Values, Any]:
+        if self.recipe.large:
+            later = integer("sender", select(link + AHEAD < integer("first", integer("nodes")), link + AHEAD, link))
+            for box in self.outbox.values():
+                box[later].prefetch()
         source = integer("sender", link)
         message, arrived = read(self.outbox, source), self.channel.arrives(self.name, link, k)
         if alters(self.exchange, self.recipe):

@@ -13,6 +13,7 @@ from difflms.problem.scenario import Scenario
 
 # What each combination matrix weighs.
 CARRIES = {"a1": "estimate", "a2": "intermediate"}
+LARGE_ENTRIES = 2**16
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,10 @@ class Quantizer:
 
 @dataclass(frozen=True)
 class Recipe:
-    """All that a kernel's code depends on. Networks of any size, and any values of the numbers, share a recipe.
+    """All that a kernel's code depends on. Networks of any shape, and any values of the numbers, share a recipe.
 
     gaps: samples may be missing. external: the caller says which messages arrived, as on a real node.
+    large: the messages do not fit the nearer caches.
     """
 
     size: int
@@ -71,6 +73,7 @@ class Recipe:
     renormalize: bool
     gaps: bool
     external: bool
+    large: bool
 
     @property
     def law(self) -> Law:
@@ -157,6 +160,7 @@ def prepare(setup: Setup, scenario: Scenario, *, gaps: bool = False, external: b
         renormalize=setup.on_loss == "renormalize",
         gaps=gaps or external,
         external=external,
+        large=not external and network.nodes * scenario.size * (1 + scenario.complex) >= LARGE_ENTRIES,
     )
     return recipe, numbers
 

@@ -12,6 +12,8 @@ from difflms.lanes.values import BITS, Complex, Lanes, constant, match, vector_t
 Form = tuple[tuple[int, ...], bool]
 """The shape of a value, and whether it is complex."""
 
+PREFETCH_LINES = 4
+
 
 def numbers_in(shape: tuple[int, ...], complex: bool) -> int:
     return prod(shape) * (1 + complex)
@@ -91,6 +93,15 @@ class Place:
         for part, number in enumerate((value.real, value.imag) if self.buffer.complex else (value,)):
             number = match(constant(0, slot.element, slot.width), number)[1]
             current().do(f"store {number.typed}, {self._address(at, part)[1]}")
+
+    def prefetch(self) -> None:
+        """Start to load this row. The processor finds the rest of a long one by itself."""
+        slot, trace = self.buffer.slot, current()
+        trace.definitions["@llvm.prefetch.p0"] = "declare void @llvm.prefetch.p0(ptr, i32, i32, i32)"
+        kind, per_line = vector_type(slot.element, slot.width), max(1, 512 // (BITS[slot.element] * slot.width))
+        for at in range(0, numbers_in(self.buffer.shape, self.buffer.complex), per_line)[:PREFETCH_LINES]:
+            address = trace.value(f"getelementptr {kind}, ptr {self.buffer.pointer()}, {index(self.start + at).typed}")
+            trace.do(f"call void @llvm.prefetch.p0(ptr {address}, i32 0, i32 3, i32 1)")
 
     def get(self) -> Any:
         """The value here. A long array is read only when it is used, so use it before storing here again."""

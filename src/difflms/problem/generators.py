@@ -127,6 +127,8 @@ def _geometric(nodes: int, radius: float | None, rng: np.random.Generator) -> Dr
 
     def draw() -> Drawing:
         points = rng.random((nodes, 2))
+        if nodes > SMALL:  # numbered strip by strip, neighbours lie close together in memory
+            points = points[np.lexsort((points[:, 0], points[:, 1] // ample))]
         return _within(points, reach), points
 
     return _until_connected(draw, nodes, False, f"radius from {reach:.3g} to about {ample:.3g}")
