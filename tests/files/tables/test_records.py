@@ -407,3 +407,10 @@ def test_many_times_are_read_as_few_are(read, monkeypatch, form):
     assert_is_the_table(read(text, **records.options))
     with pytest.raises(InputError, match="line 12: cannot read"):
         read(text.replace(" 08:00", " 08:61", 1))
+
+
+def test_a_name_misspelt_in_one_row_is_pointed_out(read):
+    text = LONG.to_csv(index=False)
+    assert not read(text, target="temp").notes
+    (note,) = read(text.replace("north", "north.", 1), target="temp").notes
+    assert note.endswith("spelling of these nodes: 'north.'")

@@ -207,6 +207,10 @@ def _silence_notes(values: Array, names: list[str], first: Piece) -> list[str]:
     for j, heading in enumerate(first.headings(first.roles.values[1 : values.shape[2]]), 1):
         if lacking := [names[k] for k in silent_nodes(values[:, :, j]) if names[k] not in known]:
             notes.append(f"predicted without the input {heading!r}, of which they have no reading: {listed(lacking)}")
+    if first.roles.node is not None:  # a name misspelt in a row or two makes a node of its own
+        counts = np.count_nonzero(~np.isnan(values[:, :, 0]), axis=0)
+        if stray := [repr(names[k]) for k in np.flatnonzero((counts > 0) & (counts <= min(3, counts.max() / 10)))]:
+            notes.append(f"hardly any readings, so check the spelling of these nodes: {listed(stray)}")
     return notes
 
 
