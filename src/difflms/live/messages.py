@@ -11,7 +11,7 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
-from difflms.problem.checks import Array
+from difflms.problem.checks import Array, all_finite
 
 VERSION = 1
 # The step of a node that has not yet begun a round.
@@ -49,7 +49,6 @@ class _Message(_Versioned, forbid_unknown_fields=True):
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(_Message).decode
-_DATA = Kind.DATA
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
@@ -60,14 +59,7 @@ def encode(kind: Kind, sender: str, step: int, values: Array | None = None, term
 
 def encode_data(sender: str, step: int, values: Array | None, terms: int) -> bytes:
     """A node that has diverged has nothing to say, and says so, lest its neighbours wait."""
-    numbers = b"" if values is None else values.astype(FLOAT, copy=False).tobytes()
-    return _encode(_Message(VERSION, _DATA, sender, step, numbers if _finite(numbers) else b"", terms))
-
-
-def _finite(numbers: bytes) -> bool:
-    """Only a float whose last byte is 7F or FF can be other than finite, and bytes are far quicker to search."""
-    last = numbers[7::8]
-    return (0x7F not in last and 0xFF not in last) or bool(np.isfinite(np.frombuffer(numbers, FLOAT)).all())
+    return encode(Kind.DATA, sender, step, values if values is None or all_finite(values) else None, terms)
 
 
 class Decoder:
@@ -95,9 +87,10 @@ class Decoder:
             return message.kind, message.step, None
         if message.kind or len(message.numbers) != self._bytes[message.step % len(self._bytes)]:
             raise Dropped("of the wrong shape")
-        if not _finite(message.numbers):
+        values = np.frombuffer(message.numbers, FLOAT)
+        if not all_finite(values):
             raise Dropped("not finite")
-        return message.kind, message.step, np.frombuffer(message.numbers, FLOAT)
+        return message.kind, message.step, values
 
 
 def _version(frame: bytes) -> int | None:
