@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from difflms.lanes.compiler import machine_code
 from difflms.lanes.control import loop, of_indices
-from difflms.lanes.memory import integer, numbers_in
+from difflms.lanes.memory import CACHE_LINE, integer, numbers_in
 from difflms.lanes.trace import Slot, current, record
 from difflms.lanes.values import BITS, Lanes, select
 
@@ -21,7 +21,6 @@ DTYPES: dict[str, np.dtype[Any]] = {
     "i64": np.dtype("i8"),
     "i32": np.dtype("i4"),
 }
-CACHE_LINE = 64
 
 
 class Kernel:

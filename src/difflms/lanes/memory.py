@@ -12,6 +12,7 @@ from difflms.lanes.values import BITS, Complex, Lanes, constant, match, vector_t
 Form = tuple[tuple[int, ...], bool]
 """The shape of a value, and whether it is complex."""
 
+CACHE_LINE = 64
 PREFETCH_LINES = 4
 
 
@@ -98,7 +99,8 @@ class Place:
         """Start to load this row. The processor finds the rest of a long one by itself."""
         slot, trace = self.buffer.slot, current()
         trace.definitions["@llvm.prefetch.p0"] = "declare void @llvm.prefetch.p0(ptr, i32, i32, i32)"
-        kind, per_line = vector_type(slot.element, slot.width), max(1, 512 // (BITS[slot.element] * slot.width))
+        kind = vector_type(slot.element, slot.width)
+        per_line = max(1, 8 * CACHE_LINE // (BITS[slot.element] * slot.width))
         for at in range(0, numbers_in(self.buffer.shape, self.buffer.complex), per_line)[:PREFETCH_LINES]:
             address = trace.value(f"getelementptr {kind}, ptr {self.buffer.pointer()}, {index(self.start + at).typed}")
             trace.do(f"call void @llvm.prefetch.p0(ptr {address}, i32 0, i32 3, i32 1)")

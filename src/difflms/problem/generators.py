@@ -15,6 +15,8 @@ from difflms.problem.network import Network
 KINDS = ("geometric", "erdos-renyi", "ring", "star", "grid", "complete")
 DEFAULT_NEAREST = 4
 EARTH_RADIUS_KM = 6371.0088
+# Larger geometric graphs are numbered strip by strip, so that neighbours lie close together in memory.
+MOST_UNSORTED = 400
 
 Drawing = tuple[Array, Array | None]  # (sender, receiver) pairs, and positions
 
@@ -127,7 +129,7 @@ def _geometric(nodes: int, radius: float | None, rng: np.random.Generator) -> Dr
 
     def draw() -> Drawing:
         points = rng.random((nodes, 2))
-        if nodes > SMALL:  # numbered strip by strip, neighbours lie close together in memory
+        if nodes > MOST_UNSORTED:
             points = points[np.lexsort((points[:, 0], points[:, 1] // ample))]
         return _within(points, reach), points
 
